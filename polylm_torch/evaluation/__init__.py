@@ -1,0 +1,1 @@
+"""Word sense induction, WiC, WSD, and their scorers."""

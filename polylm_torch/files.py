@@ -1,0 +1,110 @@
+"""Reading users' text files, and writing results so that a crash leaves no half of one."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import shutil
+import uuid
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from polylm_torch.errors import InputError
+
+MAX_LINE_CHARACTERS = 250_000_000
+PARTIAL_PREFIX = ".partial-"
+READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
+
+_OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Bytes that failed to decode, and the NULs of UTF-16 or binary data.
+_NOT_TEXT = re.compile("[\udc80-\udcff\0]")
+
+
+def open_input(path: Path, mode: str, **options: str) -> IO[Any]:
+    """Open a plain, gzip, bzip2 or xz file."""
+    return _OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
+
+
+def read_lines(path: Path, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
+    """The lines of a UTF-8 file with their numbers, less line ends and byte order marks."""
+    try:
+        with open_input(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise InputError(f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
+                if _NOT_TEXT.search(line):
+                    raise InputError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
+                # On every line, because joining files with `cat` leaves marks in the middle.
+                line = line.removeprefix("\ufeff").removesuffix("\n")
+                if keep_blank or line.strip():
+                    yield number, line
+    except READ_ERRORS as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not empty; choose a new folder")
+
+
+def partial_name(path: Path) -> Path:
+    """A hidden name beside `path`, for something that is not whole."""
+    return path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `folder` once the block has succeeded and is on disk."""
+    require_empty(folder)
+    folder = folder.resolve()
+    # A folder that exists may be a mount point or someone's working directory: fill it, do not replace it.
+    existed = folder.exists()
+    scratch = partial_name(folder / "files" if existed else folder)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        for path in [*scratch.iterdir(), scratch]:
+            _flush(path)
+        if existed:
+            for path in scratch.iterdir():
+                path.rename(folder / path.name)
+        else:
+            scratch.rename(folder)
+        _flush(scratch.parent)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch name that replaces the file `path` once the block has succeeded."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file name")
+    if path.exists() and (path.is_symlink() or not path.is_file()):  # such as /dev/stdout
+        yield path
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = partial_name(path)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _flush(path: Path) -> None:
+    if os.name == "posix":  # Windows can sync neither a folder nor a file opened for reading
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,1 @@
+"""The model and its losses: tensors in, tensors out, no files."""

@@ -1,0 +1,112 @@
+"""BERT's encoder: post-norm, with no token types and no pooler.
+
+Attributes carry the names of the original's variable scopes. Shapes are as in polylm.py.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from polylm_torch.model import ops
+from polylm_torch.model.config import ModelConfig
+
+LAYER_NORM_EPSILON = 1e-12
+PADDED_KEY_BIAS = -10000.0
+
+
+def _initial(*shape: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.trunc_normal_(torch.empty(shape), std=0.02, a=-0.04, b=0.04))
+
+
+class Dense(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = _initial(outputs, inputs)  # TensorFlow's kernel, transposed
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.linear(x, self.weight, self.bias)
+
+
+class LayerNorm(nn.LayerNorm):
+    def __init__(self, size: int) -> None:
+        super().__init__(size, eps=LAYER_NORM_EPSILON)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Only the CPU's kernel takes bfloat16 input with float32 parameters.
+        return super().forward(x if x.is_cpu else x.to(self.weight.dtype)).to(x.dtype)
+
+
+class Embeddings(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.dropout = config.dropout
+        self.position_embeddings = _initial(config.max_seq_len, config.embedding_size)
+        self.LayerNorm = LayerNorm(config.embedding_size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.LayerNorm(x + self.position_embeddings[: x.shape[1]].to(x.dtype))
+        return ops.dropout(x, self.dropout * self.training)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.dropout = config.dropout
+        self.n_heads = config.n_attention_heads
+        self.query = Dense(config.embedding_size, config.embedding_size)
+        self.key = Dense(config.embedding_size, config.embedding_size)
+        self.value = Dense(config.embedding_size, config.embedding_size)
+
+    def forward(self, x: Tensor, key_bias: Tensor) -> Tensor:
+        parts = self.query, self.key, self.value
+        qkv = ops.linear(x, torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))
+        return ops.attention(qkv, key_bias, self.n_heads, self.dropout * self.training)
+
+
+class Output(nn.Module):
+    """Dense, dropout, add the sublayer's input, LayerNorm."""
+
+    def __init__(self, inputs: int, config: ModelConfig) -> None:
+        super().__init__()
+        self.dropout = config.dropout
+        self.dense = Dense(inputs, config.embedding_size)
+        self.LayerNorm = LayerNorm(config.embedding_size)
+
+    def forward(self, x: Tensor, residual: Tensor) -> Tensor:
+        return self.LayerNorm(ops.add_dropped(residual, self.dense(x), self.dropout * self.training))
+
+
+class Layer(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        D, F = config.embedding_size, config.bert_intermediate_size
+        self.attention = nn.ModuleDict({"self": SelfAttention(config), "output": Output(D, config)})
+        self.intermediate = nn.ModuleDict({"dense": Dense(D, F)})
+        self.output = Output(F, config)
+
+    def forward(self, x: Tensor, key_bias: Tensor, positions: Tensor | None) -> Tensor:
+        context = self.attention["self"](x, key_bias)
+        x = self.attention["output"](at(context, positions), at(x, positions))
+        return self.output(ops.gelu(self.intermediate["dense"](x)), x)
+
+
+class Bert(nn.Module):
+    def __init__(self, config: ModelConfig, n_layers: int) -> None:
+        super().__init__()
+        self.embeddings = Embeddings(config)
+        self.encoder = nn.ModuleDict({f"layer_{i}": Layer(config) for i in range(n_layers)})
+
+    def forward(self, x: Tensor, lengths: Tensor, positions: Tensor | None = None) -> Tensor:
+        """[B, L, D] to [B, L, D], or to [T, D] when only `positions` are wanted from the last layer."""
+        padded = torch.arange(x.shape[1], device=x.device) >= lengths[:, None]
+        key_bias = padded.to(x.dtype) * PADDED_KEY_BIAS
+        *inner, last = self.encoder.values()
+        x = self.embeddings(x)
+        for layer in inner:
+            x = layer(x, key_bias, None)
+        return last(x, key_bias, positions)
+
+
+def at(x: Tensor, positions: Tensor | None) -> Tensor:
+    """[B, L, ...] at flat positions [T]; all of it for None."""
+    return x if positions is None else x.flatten(0, 1).index_select(0, positions)

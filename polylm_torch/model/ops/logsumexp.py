@@ -1,0 +1,54 @@
+"""The normaliser of the softmax over all senses, computed in chunks that stay in the cache."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from polylm_torch.model.ops.linear import product, transposed_product
+
+CHUNK_ELEMENTS = 1 << 21
+_LOG2_E = math.log2(math.e)  # exp2 is several times faster than exp
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, for_backward: bool) -> Tensor:
+        # A power of two, so that batches with about as many targets share their kernels.
+        rows = 1 << max(6, (CHUNK_ELEMENTS // len(x)).bit_length() - 1) if x.is_cpu else len(weight)
+        scaled = x * _LOG2_E
+        tops, sums, kept = [], [], []
+        for chunk, shift in zip(weight.split(rows), (bias * _LOG2_E).to(x.dtype).split(rows), strict=True):
+            chunk = chunk.to(x.dtype)
+            scores = product(scaled, chunk, shift)
+            top = scores.amax(1, keepdim=True)
+            powers = scores.sub_(top).exp2_()
+            tops.append(top)
+            sums.append(powers.sum(1, keepdim=True))
+            if for_backward:
+                kept += [chunk, powers]
+        log_scales = torch.stack(tops).to(weight.dtype) / _LOG2_E  # [chunks, T, 1]
+        result = (log_scales + torch.stack(sums).to(weight.dtype).log()).logsumexp(0)
+        # A chunk's softmax is its powers times one number a target.
+        ctx.save_for_backward(x, (log_scales - result).exp(), *kept)
+        ctx.rows, ctx.shape = rows, weight.shape
+        return result[:, 0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        x, scales, *kept = ctx.saved_tensors
+        grad_x, grad_weight, grad_bias = grad.new_zeros(x.shape), grad.new_empty(ctx.shape), grad.new_empty(ctx.shape[0])
+        outputs = zip(grad_weight.split(ctx.rows), grad_bias.split(ctx.rows), strict=True)
+        for chunk, powers, scale, (to_weight, to_bias) in zip(
+            kept[::2], kept[1::2], scales * grad[:, None], outputs, strict=True
+        ):
+            grad_x.addcmul_(product(powers, chunk.T), scale)
+            to_weight.copy_(transposed_product(powers, (x * scale).to(x.dtype)))
+            to_bias.copy_((scale.T.to(x.dtype) @ powers)[0])
+        return grad_x.to(x.dtype), grad_weight, grad_bias, None
+
+
+def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """(x @ weight.T + bias).logsumexp(1), with the products in the precision of x: [T, D] to [T]."""
+    return _LogSumExp.apply(x, weight, bias, torch.is_grad_enabled())

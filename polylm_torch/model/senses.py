@@ -1,0 +1,52 @@
+"""The sense inventory: which rows of the embedding table belong to a token, and arithmetic on them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from polylm_torch.model import ops
+
+NEVER = -1e30  # the bias of a sense that cannot be predicted
+
+
+def sense_table(n_senses: Sequence[int], max_senses: int) -> Tensor:
+    """[V, K]: each token's rows of the embedding table, with 0, the dummy row, in unused slots."""
+    counts = torch.tensor(n_senses, device="cpu")[:, None]
+    slots = torch.arange(max_senses, device="cpu")
+    return (1 + counts.cumsum(0) - counts + slots) * (slots < counts)
+
+
+class Senses(NamedTuple):
+    """The K sense slots of each of some tokens."""
+
+    rows: Tensor  # [..., K]
+    embeddings: Tensor  # [..., K, D]
+
+    def only_used(self, scores: Tensor) -> Tensor:
+        return scores.masked_fill(self.rows == 0, -torch.inf)
+
+    def scores(self, vectors: Tensor, biases: Tensor) -> Tensor:
+        """[..., K]: E[sense] . vector + b[sense], and -inf in unused slots."""
+        products = (vectors[..., None, :] @ self.embeddings.mT)[..., 0, :]
+        return self.only_used(products + F.embedding(self.rows, biases[:, None])[..., 0])
+
+    def mix(self, weights: Tensor) -> Tensor:
+        """[..., D]: the weighted mean of each token's embeddings."""
+        return (weights[..., None, :] @ self.embeddings)[..., 0, :]
+
+
+class Inventory:
+    """The senses of all tokens, for the length of one forward pass."""
+
+    def __init__(self, sense_rows: Tensor, embeddings: Tensor, biases: Tensor, output_mask: Tensor) -> None:
+        self._sense_rows = sense_rows
+        self.table = ops.SharedTable(embeddings)  # E
+        self.biases = F.pad(biases, (1, 0), value=NEVER)  # b, the dummy's included
+        self.output_biases = self.biases + output_mask
+
+    def __getitem__(self, tokens: Tensor) -> Senses:
+        rows = self._sense_rows[tokens]
+        return Senses(rows, self.table.rows(rows))
