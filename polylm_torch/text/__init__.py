@@ -1,0 +1,1 @@
+"""From text to token ids: tokeniser, tagger, lemmatiser, vocabulary and windows."""
