@@ -1,0 +1,146 @@
+"""Find a model's files from whatever the user pointed at."""
+
+import logging
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+
+from polylm_torch.errors import InputError
+from polylm_torch.files import READ_ERRORS, read_lines
+
+log = logging.getLogger(__name__)
+
+MAX_UNZIPPED_BYTES = 50 << 30  # LARGE with its moments is about 1 GB
+CONFIG_FILE = "config.json"
+
+_BUNDLE_FILE = re.compile(r"(.+)\.(?:index|meta|data-\d+-of-\d+)")
+_STEP_FOLDER = re.compile(r"step-(\d+)")
+
+
+def step_folder(run_folder: Path, step: int) -> Path:
+    return run_folder / f"step-{step}"
+
+
+def step_folders(run_folder: Path) -> dict[int, Path]:
+    """The checkpoints that training saved in a folder, oldest first."""
+    matches = (_STEP_FOLDER.fullmatch(path.name) for path in run_folder.glob("step-*") if path.is_dir())
+    return dict(sorted((int(match[1]), run_folder / match[0]) for match in matches if match))
+
+
+def is_ours(folder: Path) -> bool:
+    # An original folder may hold someone's own config.json.
+    return bool(step_folders(folder)) or ((folder / CONFIG_FILE).is_file() and not is_original(folder))
+
+
+def is_original(folder: Path) -> bool:
+    return folder.is_dir() and (bool(_prefixes(folder)) or (folder / "checkpoint").is_file())
+
+
+def model_folder(folder: Path) -> Path:
+    """`folder` itself, or the one model folder within it."""
+    level = [folder]
+    for _ in range(3):
+        found = [path for path in level if is_ours(path) or is_original(path)]
+        if len(found) > 1:
+            raise InputError(f"{folder} holds several models ({found[0]}, {found[1]}, ...); name one")
+        if found:
+            return found[0]
+        level = [path for parent in level for path in sorted(parent.iterdir()) if _is_visible_folder(path)]
+    raise InputError(f"{folder} holds no model: neither a TensorFlow checkpoint (*.index) nor a {CONFIG_FILE}")
+
+
+def _is_visible_folder(path: Path) -> bool:
+    return path.is_dir() and not path.name.startswith((".", "__MACOSX"))
+
+
+@contextmanager
+def unzipped(archive: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="polylm-") as scratch:
+        # One level down, so that "beside the folder" never means the system's temporary files.
+        target = Path(scratch) / archive.name
+        try:
+            with zipfile.ZipFile(archive) as file:
+                for name in file.namelist():
+                    entry = PureWindowsPath(name)  # understands both kinds of separator
+                    if entry.anchor or ".." in entry.parts:
+                        raise InputError(f"{archive}: the entry {name!r} would land outside the target folder")
+                if sum(info.file_size for info in file.infolist()) > MAX_UNZIPPED_BYTES:
+                    raise InputError(f"{archive} unpacks to over {MAX_UNZIPPED_BYTES >> 30} GB; unzip it yourself")
+                target.mkdir()
+                file.extractall(target)
+        except (zipfile.BadZipFile, RuntimeError, *READ_ERRORS) as error:
+            raise InputError(f"cannot unzip {archive}: {error}") from error
+        yield target
+
+
+def find_prefix(source: Path, version: int | None) -> Path:
+    """The prefix of the bundle meant by an original folder, a prefix, or one of the folder's files."""
+    if source.is_dir():
+        folder = source
+    elif source.name == "checkpoint" and source.is_file():
+        folder = source.parent
+    else:
+        match = _BUNDLE_FILE.fullmatch(source.name)
+        prefix = source.with_name(match[1]) if match else source
+        if not Path(f"{prefix}.index").is_file():
+            if match and source.exists():
+                raise InputError(f"{prefix}.index is missing; copy it beside {source.name}")
+            raise InputError(f"{source} {'is not a model' if source.exists() else 'does not exist'}")
+        if version not in (None, _step_of(prefix)):
+            raise InputError(f"{source} contradicts --checkpoint_version={version}; give the folder instead")
+        return prefix
+
+    prefixes = _prefixes(folder)
+    if not prefixes:
+        raise InputError(f"{folder}: the checkpoint's .index file is missing")
+    present = ", ".join(prefix.name for prefix in prefixes)
+    if version is not None:
+        for prefix in prefixes:
+            if _step_of(prefix) == version:
+                return prefix
+        raise InputError(f"{folder} has no checkpoint for --checkpoint_version={version}; it has {present}")
+    name = _newest_name(folder / "checkpoint")
+    if name is None:
+        log.warning("%s has no `checkpoint` file that names a step: using the highest, %s", folder, prefixes[-1].name)
+        return prefixes[-1]
+    # Only the name is used. The rest of the path leads to the folder that this one was copied from.
+    if folder / name not in prefixes:
+        raise InputError(
+            f"{folder / 'checkpoint'} names {name}, but {name}.index is missing; "
+            f"choose among {present} with --checkpoint_version"
+        )
+    return folder / name
+
+
+def _prefixes(folder: Path) -> list[Path]:
+    indexes = (path for path in folder.glob("*.index") if not path.name.startswith("."))
+    return sorted((path.with_suffix("") for path in indexes), key=_step_of)
+
+
+def _step_of(prefix: Path) -> int:
+    match = re.search(r"-(\d+)$", prefix.name)
+    return int(match[1]) if match else -1
+
+
+def _newest_name(state_file: Path) -> str | None:
+    for _, line in read_lines(state_file) if state_file.is_file() else ():
+        if match := re.fullmatch(r'\s*model_checkpoint_path\s*:\s*"(.+)"\s*', line):
+            return PureWindowsPath(match[1]).name
+    return None
+
+
+def find_companion(folder: Path, default_name: str, flagged: str | None, model_dir: str | None) -> Path | None:
+    """The vocabulary or n_senses file of an original folder, given the paths that its flags record."""
+    candidates = [folder / default_name]
+    if flagged:
+        name = PureWindowsPath(flagged).name
+        candidates = [folder / name, folder.resolve().parent / name, *candidates]
+        if model_dir:  # the whole project may have been moved
+            candidates.append(folder / posixpath.relpath(flagged, model_dir))
+        if Path(flagged).is_absolute():
+            candidates.append(Path(flagged))
+    return next((path for path in candidates if path.is_file()), None)

@@ -1,0 +1,82 @@
+"""Open a model from any source: our folder, a training run, an original folder or its zip, or a name."""
+
+import zipfile
+from pathlib import Path
+
+from polylm_torch.checkpoint import locate, published
+from polylm_torch.checkpoint.folder import read_folder, write_folder
+from polylm_torch.checkpoint.original import Overrides, read_original
+from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.errors import InputError
+from polylm_torch.files import require_empty
+
+_PACKAGE = Path(__file__).parents[1]
+_NO_OVERRIDES = Overrides()
+
+
+def read_checkpoint(
+    source: Path | str, version: int | None = None, overrides: Overrides = _NO_OVERRIDES, with_optimizer: bool = True
+) -> Checkpoint:
+    """`version` is a step; None or a negative number, as in the original, means the newest."""
+    path = resolve(source)
+    version = None if version is None or version < 0 else version
+    if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path) and not path.suffix):
+        with locate.unzipped(path) as folder:
+            checkpoint = read_checkpoint(folder, version, overrides, with_optimizer)
+        for role, file in checkpoint.sources.items():
+            if file.is_relative_to(folder):
+                checkpoint.sources[role] = path / file.relative_to(folder)
+        return checkpoint
+    if path.is_dir():
+        path = locate.model_folder(path)
+        if locate.is_ours(path):
+            if overrides.given():
+                flags = ", ".join(f"--{name}" for name in overrides.given())
+                raise InputError(f"{path} is already converted and self-contained; drop {flags}")
+            return _read_ours(path, version, with_optimizer)
+    return read_original(locate.find_prefix(path, version), overrides)
+
+
+def resolve(source: Path | str) -> Path:
+    """The path that a source stands for. A path that exists wins over a model's name."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return path
+    if str(source) == "wiki-mini":
+        installed = _PACKAGE / "wiki_mini"
+        return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / "wiki-mini"
+    return download(str(source)) if str(source) in published.DRIVE_IDS else path
+
+
+def convert(
+    source: Path | str, destination: Path, version: int | None = None, overrides: Overrides = _NO_OVERRIDES
+) -> Checkpoint:
+    require_empty(destination)
+    checkpoint = read_checkpoint(source, version, overrides)
+    write_folder(checkpoint, destination)
+    return checkpoint
+
+
+def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
+    """The converted folder of one of the authors' models, fetched into the cache if it is not there."""
+    folder = published.cache_folder() / name
+    with published.lock(name):
+        if not folder.exists():
+            archive = published.fetch(name)
+            try:
+                convert(archive, folder, overrides=overrides)
+            except InputError as error:
+                raise InputError(f"{error}\nThe download is kept at {archive}.") from error
+            archive.unlink()
+    return folder
+
+
+def _read_ours(folder: Path, version: int | None, with_optimizer: bool) -> Checkpoint:
+    steps = locate.step_folders(folder)
+    chosen = steps.get(max(steps, default=0) if version is None else version, folder)
+    if (chosen / locate.CONFIG_FILE).exists() or version is None:
+        checkpoint = read_folder(chosen, with_optimizer)
+        if version in (None, checkpoint.global_step):
+            return checkpoint
+        steps[checkpoint.global_step] = chosen
+    raise InputError(f"{folder} has no checkpoint for --checkpoint_version={version}; it has {sorted(steps)}")
