@@ -1,4 +1,4 @@
-"""Write a model folder that the original program can load and resume."""
+"""Write a model for other programs: a folder that the original can load and resume, or word2vec vectors."""
 
 import logging
 from dataclasses import asdict
@@ -10,8 +10,8 @@ from polylm_torch.checkpoint.flags import format_flags
 from polylm_torch.checkpoint.names import export_variables
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, write_text
-from polylm_torch.text.vocabulary import format_counts
+from polylm_torch.files import new_folder, replacing, write_text
+from polylm_torch.text.vocabulary import SPECIAL_TOKENS, format_counts
 
 log = logging.getLogger(__name__)
 
@@ -52,3 +52,13 @@ def write_original(checkpoint: Checkpoint, folder: Path) -> None:
         write_text(scratch / "flags", format_flags(flags))
         write_text(scratch / "vocab.txt", format_counts(counts))
         write_text(scratch / "n_senses.txt", "".join(senses))
+
+
+def export_word2vec(checkpoint: Checkpoint, path: Path) -> None:
+    """Every sense of every word under the key word#k, with k from 1, in word2vec's text format."""
+    vocabulary, embeddings = checkpoint.vocabulary, checkpoint.weights["embeddings"].numpy()
+    rows = [(row, token, k) for row, (token, k) in enumerate(vocabulary.sense_names) if row and token not in SPECIAL_TOKENS]
+    numbers = " %.9g" * embeddings.shape[1]  # nine digits give a float32 back exactly
+    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
+        file.write(f"{len(rows)} {embeddings.shape[1]}\n")
+        file.writelines(f"{token}#{k}{numbers % tuple(embeddings[row].tolist())}\n" for row, token, k in rows)

@@ -1,6 +1,8 @@
 """Open a model from any source: our folder, a training run, an original folder or its zip, or a name."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from polylm_torch.checkpoint import locate, published
@@ -18,23 +20,26 @@ def read_checkpoint(
     source: Path | str, version: int | None = None, overrides: Overrides = _NO_OVERRIDES, with_optimizer: bool = True
 ) -> Checkpoint:
     """`version` is a step; None or a negative number, as in the original, means the newest."""
-    path = resolve(source)
     version = None if version is None or version < 0 else version
-    if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path) and not path.suffix):
-        with locate.unzipped(path) as folder:
-            checkpoint = read_checkpoint(folder, version, overrides, with_optimizer)
-        for role, file in checkpoint.sources.items():
-            if file.is_relative_to(folder):
-                checkpoint.sources[role] = path / file.relative_to(folder)
-        return checkpoint
-    if path.is_dir():
-        path = locate.model_folder(path)
-        if locate.is_ours(path):
+    with opened(source) as path:
+        if path.is_dir() and locate.is_ours(path):
             if overrides.given():
                 flags = ", ".join(f"--{name}" for name in overrides.given())
-                raise InputError(f"{path} is already converted and self-contained; drop {flags}")
+                raise InputError(f"{source} is already converted and self-contained; drop {flags}")
             return _read_ours(path, version, with_optimizer)
-    return read_original(locate.find_prefix(path, version), overrides)
+        return read_original(locate.find_prefix(path, version), overrides)
+
+
+@contextmanager
+def opened(source: Path | str) -> Iterator[Path]:
+    """The model's own folder, or the file named within it. A zip file is unpacked while this is open."""
+    path = resolve(source)
+    # A download may have lost its suffix.
+    if path.is_file() and (path.suffix.lower() == ".zip" or (not path.suffix and zipfile.is_zipfile(path))):
+        with locate.unzipped(path) as folder:
+            yield locate.model_folder(folder)
+    else:
+        yield locate.model_folder(path) if path.is_dir() else path
 
 
 def resolve(source: Path | str) -> Path:

@@ -33,6 +33,10 @@ class Restart:
     start: int
     steps: int
 
+    @property
+    def warmup_steps(self) -> int:
+        return max(1, self.steps // 10)
+
 
 @dataclass
 class Run:
@@ -42,7 +46,8 @@ class Run:
     last_step: int
     seed: int = 0
     precision: str = "float32"
-    preset: str | None = None
+    origin: dict[str, str] = field(default_factory=dict)  # the flags that set the model up, files by digest
+    senses_to_come: dict[str, int] | None = None  # the quick recipe's, until it splits
     corpus: str = ""  # a digest of the ids
     position: tuple[int, int] = (0, 0)  # the pool of examples, and the next batch in it
 

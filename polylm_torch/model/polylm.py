@@ -67,9 +67,13 @@ class PolyLM(nn.Module):
         qd = None
         if self.config.use_disambiguation_layer:
             qd, _ = self.disambiguate(inventory, batch.unmasked, batch.lengths, batch.target_positions)
-        scores = inventory[batch.targets].scores(r, inventory.output_biases)
-        normaliser = ops.logsumexp_of_scores(r.to(self.precision), inventory.table.whole, inventory.output_biases)
-        return Outputs(r, scores - normaliser[:, None], scores.log_softmax(-1), qd)
+        # The softmax over all senses, as the target's own K scores and one for all the others. Each score
+        # is then rounded once, so that a confident prediction is as exact as in the plain formula.
+        senses, E, b = inventory[batch.targets], inventory.table.whole, inventory.output_biases
+        own = senses.scores(r, b)
+        others = ops.logsumexp_of_scores(r.to(self.precision), E, b, left_out=senses.rows)
+        log_p = torch.cat([own, others[:, None]], 1).log_softmax(-1)[:, :-1]
+        return Outputs(r, log_p, own.log_softmax(-1), qd)
 
     def inventory(self) -> Inventory:
         return Inventory(self.sense_rows, self.embeddings, self.biases, self.output_mask)

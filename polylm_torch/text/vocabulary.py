@@ -45,6 +45,10 @@ class Vocabulary:
         kept.sort(key=lambda token: -counts[token])
         return cls(kept, [counts[token] for token in kept], [1] * len(kept))
 
+    def with_tokens(self, counts: Mapping[str, int]) -> "Vocabulary":
+        """Append tokens with one sense each. No id changes."""
+        return Vocabulary([*self.tokens, *counts], [*self.counts, *counts.values()], self.n_senses + [1] * len(counts))
+
     def with_senses_by_count(self, min_count: int, n_senses: int) -> "Vocabulary":
         return replace(self, n_senses=[n_senses if count >= min_count else 1 for count in self.counts])
 
@@ -74,6 +78,12 @@ class Vocabulary:
     def n_sense_rows(self) -> int:
         """S: all senses of all tokens, and the dummy row."""
         return 1 + sum(self.n_senses)
+
+    @cached_property
+    def sense_names(self) -> list[tuple[str, int]]:
+        """The word and sense number of each row of the embedding table. Row 0 is the dummy."""
+        pairs = zip(self.tokens, self.n_senses, strict=True)
+        return [("", 0), *((token, number + 1) for token, n in pairs for number in range(n))]
 
     @property
     def unpredictable_ids(self) -> list[int]:

@@ -14,14 +14,16 @@ _LOG2_E = math.log2(math.e)  # exp2 is several times faster than exp
 
 class _LogSumExp(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, for_backward: bool) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, left_out: Tensor, for_backward: bool) -> Tensor:
         # A power of two, so that batches with about as many targets share their kernels.
         rows = 1 << max(6, (CHUNK_ELEMENTS // len(x)).bit_length() - 1) if x.is_cpu else len(weight)
         scaled = x * _LOG2_E
         tops, sums, kept = [], [], []
-        for chunk, shift in zip(weight.split(rows), (bias * _LOG2_E).to(x.dtype).split(rows), strict=True):
-            chunk = chunk.to(x.dtype)
-            scores = product(scaled, chunk, shift)
+        in_chunk, column = left_out // rows, left_out % rows
+        chunks = zip(weight.split(rows), (bias * _LOG2_E).to(x.dtype).split(rows), strict=True)
+        for index, (chunk, shift) in enumerate(chunks):
+            chunk, here = chunk.to(x.dtype), in_chunk == index
+            scores = product(scaled, chunk, shift).scatter_add_(1, column * here, here.to(x.dtype) * -1e30)
             top = scores.amax(1, keepdim=True)
             powers = scores.sub_(top).exp2_()
             tops.append(top)
@@ -36,7 +38,7 @@ class _LogSumExp(torch.autograd.Function):
         return result[:, 0]
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         x, scales, *kept = ctx.saved_tensors
         grad_x, grad_weight, grad_bias = grad.new_zeros(x.shape), grad.new_empty(ctx.shape), grad.new_empty(ctx.shape[0])
         outputs = zip(grad_weight.split(ctx.rows), grad_bias.split(ctx.rows), strict=True)
@@ -46,9 +48,9 @@ class _LogSumExp(torch.autograd.Function):
             grad_x.addcmul_(product(powers, chunk.T), scale)
             to_weight.copy_(transposed_product(powers, (x * scale).to(x.dtype)))
             to_bias.copy_((scale.T.to(x.dtype) @ powers)[0])
-        return grad_x.to(x.dtype), grad_weight, grad_bias, None
+        return grad_x.to(x.dtype), grad_weight, grad_bias, None, None
 
 
-def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """(x @ weight.T + bias).logsumexp(1), with the products in the precision of x: [T, D] to [T]."""
-    return _LogSumExp.apply(x, weight, bias, torch.is_grad_enabled())
+def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor, left_out: Tensor) -> Tensor:
+    """(x @ weight.T + bias).logsumexp(1) without the columns left_out [T, K], in the precision of x."""
+    return _LogSumExp.apply(x, weight, bias, left_out, torch.is_grad_enabled())

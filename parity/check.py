@@ -1,0 +1,60 @@
+"""Prove that the port computes what TensorFlow does on a checkpoint: outputs, losses, gradients and steps."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from polylm_torch.cli import arguments
+from polylm_torch.cli.output import run_command, write_json
+from polylm_torch.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = arguments.Parser(prog="python -m parity.check", description=__doc__)
+    add = parser.add_argument
+    add("--ckpt", required=True, metavar="SRC", help=arguments.MODEL_HELP)
+    add("--against", type=Path, metavar="RECORDING.h5", help="compare with a recording; needs no TensorFlow")
+    add("--torch", type=Path, metavar="DIR", help="check this folder, converted earlier, against --ckpt")
+    add("--reference", action="store_true", help="with --against: judge reference_tf instead of the port")
+    add("--record", type=Path, metavar="FILE", help="write the reference's recording")
+    add("--corpus", type=Path, metavar="FILE", help="take the batches from this pre-tokenised text")
+    add("--seed", type=arguments.at_least(0), default=0, help="chooses the batches (default 0)")
+    add("--towers", type=arguments.at_least(1), default=1, help="batches a training step (default 1)")
+    arguments.add_json(parser)
+    arguments.add_runtime(parser, device="cpu")
+    arguments.add_source_options(parser)
+    return run_command(lambda: _check(parser.parse_args(argv)))
+
+
+def _check(args: Namespace) -> int:
+    if args.against and (args.record or args.corpus):
+        raise InputError("--record and --corpus belong to the live check; a recording brings its own batches")
+    if args.reference and (args.torch or not args.against):
+        raise InputError("--reference needs --against, and does not go with --torch")
+
+    from parity.run import Request, run_check
+
+    report = run_check(
+        Request(
+            args.ckpt,
+            args.checkpoint_version,
+            arguments.overrides(args),
+            against=args.against,
+            converted=args.torch,
+            check_reference=args.reference,
+            record_to=args.record,
+            corpus=args.corpus,
+            seed=args.seed,
+            towers=args.towers,
+            device=args.device,
+            precision=args.precision,
+        )
+    )
+    print(report.text())
+    write_json(args.json, report.figures())
+    return 0 if report.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
