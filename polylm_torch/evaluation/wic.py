@@ -1,0 +1,101 @@
+"""Word-in-Context: does a lemma have the same sense in two sentences?"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from polylm_torch.api import LoadedModel
+from polylm_torch.errors import InputError
+from polylm_torch.evaluation.instances import POS_NAMES, Coverage, Instance, as_query, coverage
+from polylm_torch.files import read_lines
+from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.text.stream import analyse
+from polylm_torch.text.tokeniser import map_tokens, tokenise
+
+FEATURES = {"both": [0, 1], "vectors": [0], "senses": [1]}
+
+
+class Pair(NamedTuple):
+    lemma: str
+    pos: str
+    sides: list[tuple[list[str], int]]  # two tokenised sentences, each with its focus
+
+
+class WicSet(NamedTuple):
+    pairs: list[Pair]
+    gold: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class WicResult:
+    same: np.ndarray  # the answers for the evaluated set
+    coverage: Coverage
+    accuracy: float | None  # None with no gold labels
+    majority_accuracy: float | None  # of always giving the training set's commoner answer
+
+
+def read_wic(folder: Path, name: str) -> WicSet:
+    """The set `name` (train, dev or test), from its own subfolder or from the folder itself."""
+    path = (folder / name if (folder / name).is_dir() else folder) / f"{name}.data.txt"
+    pairs = [_pair(line, f"{path}, line {number}") for number, line in read_lines(path)]
+    if not pairs:
+        raise InputError(f"{path} is empty")
+    gold_path = path.with_name(f"{name}.gold.txt")
+    if not gold_path.exists():
+        return WicSet(pairs, None)
+    gold = []
+    for number, line in read_lines(gold_path):
+        if line.strip().upper() not in ("T", "F"):
+            raise InputError(f"{gold_path}, line {number}: expected T or F, not {line[:60]!r}")
+        gold.append(line.strip().upper() == "T")
+    if len(gold) != len(pairs):
+        raise InputError(f"{gold_path} has {len(gold)} labels, but {path} has {len(pairs)} pairs")
+    return WicSet(pairs, np.array(gold))
+
+
+def _pair(line: str, where: str) -> Pair:
+    fields = [field.strip() for field in line.strip().split("\t")]
+    if len(fields) != 5 or fields[1].lower() not in POS_NAMES or not re.fullmatch(r"\d{1,9}-\d{1,9}", fields[2]):
+        raise InputError(f"{where}: expected five tab-separated fields: lemma, N or V, i-j, and two sentences")
+    lemma, pos, sides = fields[0].lower(), POS_NAMES[fields[1].lower()], []
+    for sentence, position in zip(fields[3:], map(int, fields[2].split("-")), strict=True):
+        spans, tokens = [match.span() for match in re.finditer(r"\S+", sentence)], tokenise(sentence)
+        start, end = spans[position] if position < len(spans) else (0, 0)
+        inside = [index for index, token in enumerate(tokens) if start <= token.start < end]
+        if not inside:
+            raise InputError(f"{where}: a sentence of {len(spans)} words has no word at position {position}")
+        # A word can be several tokens, as in `well-known`. The lemma's is the one to mask.
+        focus = next((index for index in inside if lemmatise(tokens[index].text.lower(), pos) == lemma), inside[0])
+        sides.append((map_tokens([token.text for token in tokens]), focus))
+    return Pair(lemma, pos, sides)
+
+
+def features(model: LoadedModel, pairs: list[Pair]) -> np.ndarray:
+    """[N, 2]: the cosine of the two contextual vectors, and the dot product of the two sense distributions."""
+    lemmatize = model.vocabulary.lemmatised
+    instances = [Instance(analyse(words, lemmatize), focus, lemma, pos) for lemma, pos, sides in pairs for words, focus in sides]
+    r, qp = model.inference.predict([as_query(model, instance) for instance in instances])
+    r = r / np.linalg.norm(r, axis=1, keepdims=True)
+    same_sense = np.where([pair.lemma in model for pair in pairs], (qp[::2] * qp[1::2]).sum(1), 1)
+    return np.stack([(r[::2] * r[1::2]).sum(1), same_sense], 1)
+
+
+def evaluate_wic(
+    model: LoadedModel, train: WicSet, test: WicSet, use: str = "both", threshold: float | None = None
+) -> WicResult:
+    """Both features go to a logistic regression. One alone is held against `threshold`, or else its median."""
+    if train.gold is None or len(set(train.gold)) < 2:
+        raise InputError("the training set needs gold labels, with both T and F among them")
+    values = features(model, test.pairs)[:, FEATURES[use]]
+    if use == "both":
+        from sklearn.linear_model import LogisticRegression
+
+        same = LogisticRegression().fit(features(model, train.pairs), train.gold).predict(values)
+    else:
+        same = values[:, 0] >= (np.median(values) if threshold is None else threshold)
+    majority = train.gold.mean() >= 0.5
+    accuracies = (None if test.gold is None else float((test.gold == answers).mean()) for answers in (same, majority))
+    return WicResult(same, coverage(model, [pair.lemma for pair in test.pairs]), *accuracies)

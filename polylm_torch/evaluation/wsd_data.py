@@ -1,0 +1,58 @@
+"""All-words WSD corpora in the unified format of Raganato et al. (2017)."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from polylm_torch.errors import InputError
+from polylm_torch.evaluation.instances import POS_NAMES, Instance, Node, read_xml
+from polylm_torch.files import read_lines
+from polylm_torch.text.stream import analyse
+from polylm_torch.text.tokeniser import map_tokens
+from polylm_torch.text.vocabulary import Vocabulary
+
+
+class WsdCorpus(NamedTuple):
+    instances: dict[str, Instance]  # by id
+    gold: dict[str, list[str]]  # empty if there is no key file
+
+
+def find_corpora(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*.data.xml*") if not path.name.startswith("."))
+
+
+def corpus_name(path: Path) -> str:
+    return path.name.partition(".data.xml")[0]
+
+
+def read_corpus(path: Path, vocabulary: Vocabulary) -> WsdCorpus:
+    """The gold keys are read from `<name>.gold.key.txt` beside `<name>.data.xml`."""
+    instances = dict(pair for text in read_xml(path).descendants("text") for pair in _instances(text, vocabulary))
+    if not instances:
+        raise InputError(f"{path} holds no <instance> in a <text>")
+    key_path = next(iter(sorted(path.parent.glob(f"{corpus_name(path)}.gold.key.txt*"))), None)
+    gold = {}
+    for number, line in read_lines(key_path) if key_path else ():
+        name, *keys = line.split()
+        if not keys or name not in instances:
+            raise InputError(f"{key_path}, line {number}: expected an instance of {path.name} and its keys, not {line[:60]!r}")
+        gold[name] = keys
+    return WsdCorpus(instances, gold)
+
+
+def _instances(text: Node, vocabulary: Vocabulary) -> Iterator[tuple[str, Instance]]:
+    """A whole text is one sequence, so windows cross sentences."""
+    pieces: list[str] = []
+    marked = []
+    for node in text.descendants("wf", "instance"):
+        start = len(pieces)
+        for piece in map_tokens((node.text or "").split()):
+            pieces += [piece] if piece in vocabulary else filter(None, re.split("(-)", piece))
+        if node.tag == "instance":
+            if start == len(pieces) or node.require("pos").lower() not in POS_NAMES:
+                raise InputError(f"{node.where}: an instance needs a word, and the pos NOUN, VERB, ADJ or ADV")
+            marked.append((node, start))
+    words = analyse(pieces, vocabulary.lemmatised)
+    for node, focus in marked:
+        yield node.require("id"), Instance(words, focus, node.require("lemma").lower(), POS_NAMES[node.require("pos").lower()])
