@@ -1,0 +1,1 @@
+"""Corpus, batches, optimiser and the training loop."""

@@ -1,0 +1,110 @@
+"""An endless, seeded stream of masked batches that can be entered at any point.
+
+Each epoch visits every example once, in its own order. The stream is cut into pools; a pool is
+masked, sorted by length so that rows need little padding, cut into batches and shuffled. A pool
+depends only on the seed and its number, so a position is two integers and memory is constant.
+"""
+
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import numpy as np
+import torch
+
+from polylm_torch.checkpoint.options import TrainingOptions
+from polylm_torch.model.batch import Batch
+from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, SPECIAL_TOKENS, Vocabulary
+from polylm_torch.training.corpus import Corpus
+
+POOL_EXAMPLES = 8192
+
+Position = tuple[int, int]  # the pool, and the next batch in it
+
+
+class Batches:
+    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
+        self.corpus, self.options, self.seed = corpus, options, seed
+        self.bos, self.eos, self.pad, self.mask = vocabulary.encode([BOS, EOS, PAD, MASK])
+        self.ordinary_ids = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.encode(SPECIAL_TOKENS))
+        self.target_probability = np.full(len(vocabulary), options.mask_prob, np.float32)  # by token id
+        self.target_probability[vocabulary.unpredictable_ids] = 0
+
+    def stream(self, position: Position = (0, 0)) -> Generator[tuple[Batch, Position], None, None]:
+        """Batches from `position` on, each with the position that follows it."""
+        first_pool, skipped = position
+        with ThreadPoolExecutor(1) as worker:  # one pool ahead, so that a GPU never waits for it
+            coming = worker.submit(self.pool, first_pool)
+            for pool in count(first_pool):
+                batches, coming = coming.result(), worker.submit(self.pool, pool + 1)
+                for index in range(skipped, len(batches)):
+                    yield batches[index], (pool, index + 1)
+                skipped = 0
+
+    def pool(self, number: int) -> list[Batch]:
+        return self._batches(*self.spans(number), np.random.default_rng([self.seed, 1, number]))
+
+    def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where a pool's rows start in the corpus, and their numbers of tokens."""
+        epochs, places = np.divmod(np.arange(POOL_EXAMPLES) + pool * POOL_EXAMPLES, len(self.corpus))
+        examples = shuffled(places, len(self.corpus), self.seed, epochs)
+        starts = self.corpus.bounds[examples]
+        return starts, self.corpus.bounds[examples + 1] - starts
+
+    def _batches(self, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> list[Batch]:
+        unmasked = self._rows(starts, sizes)
+        is_target = rng.random(unmasked.shape, np.float32) < self.target_probability[unmasked]
+        masked = unmasked.copy()
+        masked[is_target] = self._hide(unmasked[is_target], rng)
+
+        rows = np.flatnonzero(is_target.any(1))  # as in the original, a row with no target sits this epoch out
+        rows = np.resize(rows, len(rows) + -len(rows) % self.options.batch_size)
+        groups = rows[np.argsort(sizes[rows], kind="stable")].reshape(-1, self.options.batch_size)
+        batches = []
+        for group in rng.permutation(groups):
+            cells = group, slice(sizes[group].max() + 2)
+            positions, text = np.flatnonzero(is_target[cells]), unmasked[cells]
+            arrays = text, masked[cells], sizes[group] + 2, positions, text.ravel()[positions]
+            batches.append(Batch(*map(torch.from_numpy, arrays)))
+        return batches
+
+    def _rows(self, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        columns = np.arange(sizes.max() + 2) - 1
+        inside = (columns >= 0) & (columns < sizes[:, None])
+        rows = np.full(inside.shape, self.pad, np.int64)
+        rows[inside] = self.corpus.ids[(starts[:, None] + columns)[inside]]
+        rows[:, 0] = self.bos
+        rows[np.arange(len(rows)), sizes + 1] = self.eos
+        return rows
+
+    def _hide(self, targets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        masked_share, kept_share, _ = self.options.masking_shares()
+        draws = rng.random(len(targets))
+        choices = [draws < masked_share, draws < masked_share + kept_share]
+        return np.select(choices, [self.mask, targets], rng.choice(self.ordinary_ids, len(targets)))
+
+
+def shuffled(places: np.ndarray, size: int, seed: int, epochs: np.ndarray) -> np.ndarray:
+    """The values at `places` of each epoch's permutation of range(size), without building it.
+
+    A Feistel network permutes a power of four; a value that falls outside goes round again.
+    """
+    half = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
+    low = (np.uint64(1) << half) - np.uint64(1)
+    round_keys = np.random.SeedSequence(seed).generate_state(6, np.uint64)
+    values, tweaks = places.astype(np.uint64), _scramble(epochs.astype(np.uint64))
+    pending = np.arange(len(values))
+    while len(pending):
+        left, right = values[pending] >> half, values[pending] & low
+        for key in round_keys:
+            left, right = right, left ^ (_scramble(right ^ key ^ tweaks[pending]) & low)
+        values[pending] = (left << half) | right
+        pending = pending[values[pending] >= size]
+    return values.astype(np.int64)
+
+
+def _scramble(x: np.ndarray) -> np.ndarray:
+    """SplitMix64's output function."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
