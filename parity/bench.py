@@ -33,7 +33,10 @@ def _bench(args: Namespace) -> None:
 
     precisions = ["float32", "bfloat16"] if has_fast_bfloat16(choose_device(args.device)) else ["float32"]
     implementations = ["reference_tf", *precisions] if find_spec("tensorflow") else precisions
-    rates = {name: measure({"task": "matrix", "implementation": name}, args.device)["flops_per_second"] for name in precisions}
+    rates = {
+        name: measure({"task": "matrix", "implementation": name}, args.device)["flops_per_second"]
+        for name in precisions
+    }
     results = [
         measure({**case, "implementation": name}, args.device)
         for case in (CASES[:1] if args.quick else CASES)
@@ -67,7 +70,9 @@ def add_ratios(results: list[Row], rates: dict[str, float], device: str) -> None
 def report(results: list[Row], rates: dict[str, float]) -> str:
     rows = [
         [
-            f"train {row['size'].upper()} 32 x {row['length']}" if row["task"] == "train" else f"infer {row['size'].upper()}",
+            f"train {row['size'].upper()} 32 x {row['length']}"
+            if row["task"] == "train"
+            else f"infer {row['size'].upper()}",
             row["implementation"],
             f"{row['seconds']:.3f}",
             f"{row['speedup']:.2f}x" if row["speedup"] else "-",

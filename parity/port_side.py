@@ -10,20 +10,25 @@ import torch
 
 from parity.record import Arrays
 from parity.recording import FRESH_OPTIONS, N_NEIGHBOURS, inside
-from polylm_torch.inference import Inference
 from polylm_torch.checkpoint.names import NameTable, export_variables
 from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.inference import Inference
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.losses import compute_losses, log_token_probability
 from polylm_torch.model.taps import tap
 from polylm_torch.training.adam import gradient
 from polylm_torch.training.step import CPU, Trainer
 
-_PASSES = {"disambiguation": ("disambiguation_masked", "disambiguation_unmasked"), "prediction": ("prediction",)}
+_PASSES = {
+    "disambiguation": ("disambiguation_masked", "disambiguation_unmasked"),
+    "prediction": ("prediction",),
+}
 
 
 class PortSide:
-    def __init__(self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32
+    ) -> None:
         self.name = f"polylm_torch, PyTorch {torch.__version__}, {device}, {precision}"
         self.vocabulary = checkpoint.vocabulary
         self._checkpoint = replace(checkpoint, config=replace(checkpoint.config, dropout=0.0))
@@ -40,7 +45,10 @@ class PortSide:
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
         model = self._trainer.model
         with ExitStack() as stack:
-            taps = {name: stack.enter_context(tap(model.get_submodule(f"{name}.bert"))) for name, _ in model.named_children()}
+            taps = {
+                name: stack.enter_context(tap(model.get_submodule(f"{name}.bert")))
+                for name, _ in model.named_children()
+            }
             outputs = model(as_batch(inputs).to(self._device))
         losses = compute_losses(outputs, dl_r, ml_coeff)
         losses.loss.backward()

@@ -77,7 +77,9 @@ def n_towers(script: Recording) -> int:
 
 
 def _record_step(side: Side, script: Recording, step: str) -> Recording:
-    towers = {name: _inputs(inside(step, script), f"{step}/{name}") for name in numbered(script, "tower_") or ["tower_0"]}
+    towers = {
+        name: _inputs(inside(step, script), f"{step}/{name}") for name in numbered(script, "tower_") or ["tower_0"]
+    }
     out: Recording = {f"@{name}": value for name, value in side.step(list(towers.values())).items()}
     for name, inputs in towers.items():
         out |= inside(name, inputs)

@@ -19,7 +19,12 @@ RUNS = ("steps", "fresh_steps")  # from the checkpoint's moments, and from zeroe
 # The options of the run from zeroed moments. There Adam moves a weight by rate g / (|g| + 3e-7), so a
 # gradient that happens to be near 0 turns its rounding noise into a visible part of a step. Clipping
 # hard shrinks that noise, and magnifies the effect of epsilon's place, which the run exists to check.
-FRESH_OPTIONS: dict[str, Any] = {"learning_rate": 1e-3, "lr_warmup_steps": 0, "anneal_lr": False, "max_gradient_norm": 0.05}
+FRESH_OPTIONS: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "lr_warmup_steps": 0,
+    "anneal_lr": False,
+    "max_gradient_norm": 0.05,
+}
 N_NEIGHBOURS = 9
 
 

@@ -18,9 +18,9 @@ if TYPE_CHECKING:  # it imports torch, which has no place in the reference's mea
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-import tensorflow as tf  # noqa: E402
+import tensorflow as tf
 
-from reference_tf import Reference, Schedule, Sizes  # noqa: E402
+from reference_tf import Reference, Schedule, Sizes
 
 
 def build_reference(
@@ -39,7 +39,10 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
         room_left = (L - 2) // 2
         room_right = L - 3 - room_left
         left, right = index, len(row) - 1 - index
-        left, right = min(left, room_left + max(0, room_right - right)), min(right, room_right + max(0, room_left - left))
+        left, right = (
+            min(left, room_left + max(0, room_right - right)),
+            min(right, room_right + max(0, room_left - left)),
+        )
         unmasked[number, : left + right + 3] = [bos, *row[index - left : index + right + 1], eos]
         lengths.append(left + right + 3)
         positions.append(number * L + 1 + left)
@@ -62,8 +65,14 @@ class ReferenceSide:
         """
         self.name = f"reference_tf, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.vocabulary
-        self.max_seq_len, self._prefix, self._nudged = checkpoint.config.max_seq_len, checkpoint.sources["checkpoint"], nudged
-        self._reference = build_reference(replace(checkpoint.config, dropout=0.0), checkpoint.options, self.vocabulary, towers)
+        self.max_seq_len, self._prefix, self._nudged = (
+            checkpoint.config.max_seq_len,
+            checkpoint.sources["checkpoint"],
+            nudged,
+        )
+        self._reference = build_reference(
+            replace(checkpoint.config, dropout=0.0), checkpoint.options, self.vocabulary, towers
+        )
         self._schedule = self._reference.schedule
         self.rewind(fresh_moments=False)
         self.global_step = self._reference.global_step

@@ -45,7 +45,9 @@ class Report:
                     "with text prepared differently from its own, or before it has learned."
                 )
         if failure := self.first_failure:
-            lines.append(f"FAIL: first divergence at {failure.place}: error {failure.error:.1e}, bound {_bound(failure)}")
+            lines.append(
+                f"FAIL: first divergence at {failure.place}: error {failure.error:.1e}, bound {_bound(failure)}"
+            )
         else:
             lines.append(f"PASS: all {len(self.checks):,} checks are within their bounds")
         return "\n".join(lines)

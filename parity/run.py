@@ -77,7 +77,9 @@ def run_check(request: Request) -> Report:
         else:
             report = _check_live(side, checkpoint, request, scratch)
         if request.converted:
-            report.checks[:0] = compare_exactly(export_variables(checkpoint), export_variables(converted), "stored tensors")
+            report.checks[:0] = compare_exactly(
+                export_variables(checkpoint), export_variables(converted), "stored tensors"
+            )
         return report
 
 
@@ -104,7 +106,7 @@ def _check_live(port: Side, checkpoint: Checkpoint, request: Request, scratch: P
         if not noise > max(failure.bound / 4, failure.error / 30):
             break
         notes.append(_REDRAWN_NOTE.format(failure=failure, noise=noise))
-        del expected  # gigabytes, at the published sizes
+        expected.clear()  # gigabytes, at the published sizes
     report.notes += notes
     if request.corpus:
         report.corpus = _losses_on_text(checkpoint, batches)

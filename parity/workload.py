@@ -67,7 +67,10 @@ def matrix_flops(task: str, config: ModelConfig, length: int) -> float:
 
     disambiguation, prediction = config.n_disambiguation_layers, config.n_prediction_layers
     if task == "infer":
-        return sum(encoders(round(L), 1, [disambiguation, prediction]) for L in np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES))
+        return sum(
+            encoders(round(L), 1, [disambiguation, prediction])
+            for L in np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES)
+        )
     targets = TrainingOptions.mask_prob * (length - 2)
     softmax = 2 * targets * D * (N_TOKENS + 7 * N_POLYSEMOUS)
     return 3 * ROWS * (encoders(length, targets, [disambiguation, disambiguation, prediction]) + softmax)
@@ -76,7 +79,9 @@ def matrix_flops(task: str, config: ModelConfig, length: int) -> float:
 def _reference(task: str, config: ModelConfig, vocabulary: Vocabulary, length: int) -> Callable[[], object]:
     from parity.reference_side import build_reference, query_inputs
 
-    reference = build_reference(config if task == "train" else replace(config, dropout=0.0), TrainingOptions(), vocabulary)
+    reference = build_reference(
+        config if task == "train" else replace(config, dropout=0.0), TrainingOptions(), vocabulary
+    )
     if task == "train":
         batches = training_inputs(vocabulary, length)
         return lambda: reference.step([next(batches)])
@@ -114,7 +119,10 @@ def _matrix_rate(job: dict[str, Any]) -> float:
     from polylm_torch.model.runtime import PRECISIONS, choose_device, reuse_freed_memory
 
     reuse_freed_memory()
-    options: dict[str, Any] = {"device": choose_device(job["device"]), "dtype": PRECISIONS[job["implementation"]]}
+    options: dict[str, Any] = {
+        "device": choose_device(job["device"]),
+        "dtype": PRECISIONS[job["implementation"]],
+    }
     x, weight = torch.randn(4096, 256, **options), torch.randn(1024, 256, **options)
     seconds = _times(lambda: [product(x, weight) for _ in range(10)][-1][0, 0].item(), 12)
     return 10 * 2 * 4096 * 256 * 1024 / min(seconds)
@@ -147,7 +155,11 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
         work = _port(job, config, vocabulary)
     warm_up, repeats = (4, 9) if job["task"] == "train" else (1, 3)
     seconds = median(_times(work, warm_up + repeats)[warm_up:])
-    return {"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": matrix_flops(job["task"], config, job["length"])}
+    return {
+        "seconds": seconds,
+        "peak_bytes": _peak_bytes(),
+        "flops": matrix_flops(job["task"], config, job["length"]),
+    }
 
 
 if __name__ == "__main__":

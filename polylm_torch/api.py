@@ -120,7 +120,10 @@ class LoadedModel:
             Sense(
                 *self.vocabulary.sense_names[row],
                 float(self.model.mean_qp[slot]),
-                [Neighbour(*self.vocabulary.sense_names[other], float(cosine)) for other, cosine in zip(*near, strict=True)],
+                [
+                    Neighbour(*self.vocabulary.sense_names[other], float(cosine))
+                    for other, cosine in zip(*near, strict=True)
+                ],
                 self.model.embeddings[row].detach().cpu().numpy().copy(),
             )
             for slot, row, *near in zip(slots, rows, *self.inference.neighbours(rows, n_neighbours), strict=True)
@@ -134,7 +137,11 @@ class LoadedModel:
         return self.substitutes_batch([text], [word], top, candidates)[0]
 
     def substitutes_batch(
-        self, texts: Sequence[Text], words: Sequence[Focus], top: int = 10, candidates: Sequence[str] | None = None
+        self,
+        texts: Sequence[Text],
+        words: Sequence[Focus],
+        top: int = 10,
+        candidates: Sequence[str] | None = None,
     ) -> list[list[Substitute]]:
         if top < 0:
             raise InputError(f"top cannot be negative, but is {top}")

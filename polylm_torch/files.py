@@ -6,6 +6,7 @@ import lzma
 import os
 import re
 import shutil
+import sys
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,26 +25,32 @@ _OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.ope
 _NOT_TEXT = re.compile("[\udc80-\udcff\0]")
 
 
-def open_input(path: Path, mode: str, **options: str) -> IO[Any]:
-    """Open a plain, gzip, bzip2 or xz file."""
+def open_input(path: Path | None, mode: str, **options: Any) -> IO[Any]:
+    """Open a plain, gzip, bzip2 or xz file, or for None standard input."""
+    if path is None:
+        return open(sys.stdin.fileno(), mode, closefd=False, **options)
     return _OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
 
 
-def read_lines(path: Path, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
-    """The lines of a UTF-8 file with their numbers, less line ends and byte order marks."""
+def read_lines(path: Path | None, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
+    """The lines of a UTF-8 file with their numbers, less line ends and byte order marks.
+
+    None is standard input.
+    """
+    name = path or "standard input"
     try:
         with open_input(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_LINE_CHARACTERS:
-                    raise InputError(f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
+                    raise InputError(f"{name}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
                 if _NOT_TEXT.search(line):
-                    raise InputError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
+                    raise InputError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
                 # On every line, because joining files with `cat` leaves marks in the middle.
                 line = line.removeprefix("\ufeff").removesuffix("\n")
                 if keep_blank or line.strip():
                     yield number, line
     except READ_ERRORS as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def require_empty(folder: Path) -> None:

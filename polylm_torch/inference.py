@@ -51,7 +51,9 @@ class Inference:
             raise InputError("this model has no disambiguation layer; use the source 'prediction'")
 
         def qd(batch: Batch) -> Tensor:
-            return self.model.disambiguate(self.model.inventory(), batch.unmasked, batch.lengths, batch.target_positions)[0]
+            return self.model.disambiguate(
+                self.model.inventory(), batch.unmasked, batch.lengths, batch.target_positions
+            )[0]
 
         return self._map(qd, queries, self.model.config.max_senses_per_word)
 

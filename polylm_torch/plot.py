@@ -26,7 +26,9 @@ def plot_senses(loaded: LoadedModel, words: Sequence[str], n_neighbours: int = 6
     ]
     colours = {(sense.word, sense.number): index for index, sense in enumerate(senses)}
     for index, sense in enumerate(senses):
-        others = [(near.word, near.sense) for near in sense.neighbours if near.word not in words and near.word in loaded]
+        others = [
+            (near.word, near.sense) for near in sense.neighbours if near.word not in words and near.word in loaded
+        ]
         for other in others[:n_neighbours]:
             colours.setdefault(other, index)
     if len(colours) > MAX_LABELS:
@@ -45,7 +47,19 @@ def plot_senses(loaded: LoadedModel, words: Sequence[str], n_neighbours: int = 6
         axes.scatter(*point, color=colour, s=110 if is_sense else 14, marker="*" if is_sense else "o")
         text = f"{word}#{number}" if vocabulary.n_senses[vocabulary.id(word)] > 1 else word
         style: dict[str, Any] = {"fontsize": 12, "weight": "bold"} if is_sense else {"fontsize": 9}
-        labels.append(axes.annotate(text, point, (0, 0), textcoords="offset pixels", ha="center", va="center", color=colour, parse_math=False, **style))
+        labels.append(
+            axes.annotate(
+                text,
+                point,
+                (0, 0),
+                textcoords="offset pixels",
+                ha="center",
+                va="center",
+                color=colour,
+                parse_math=False,
+                **style,
+            )
+        )
     _spread(figure, labels, points)
     return figure
 

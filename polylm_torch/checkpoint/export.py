@@ -57,7 +57,9 @@ def write_original(checkpoint: Checkpoint, folder: Path) -> None:
 def export_word2vec(checkpoint: Checkpoint, path: Path) -> None:
     """Every sense of every word under the key word#k, with k from 1, in word2vec's text format."""
     vocabulary, embeddings = checkpoint.vocabulary, checkpoint.weights["embeddings"].numpy()
-    rows = [(row, token, k) for row, (token, k) in enumerate(vocabulary.sense_names) if row and token not in SPECIAL_TOKENS]
+    rows = [
+        (row, token, k) for row, (token, k) in enumerate(vocabulary.sense_names) if row and token not in SPECIAL_TOKENS
+    ]
     numbers = " %.9g" * embeddings.shape[1]  # nine digits give a float32 back exactly
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
         file.write(f"{len(rows)} {embeddings.shape[1]}\n")

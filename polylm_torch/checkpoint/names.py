@@ -68,7 +68,10 @@ class Entry(NamedTuple):
 class NameTable:
     def __init__(self, config: ModelConfig) -> None:
         trained = dict(_TRAINED)
-        encoders = {"disambiguation": config.n_disambiguation_layers, "prediction": config.n_prediction_layers}
+        encoders = {
+            "disambiguation": config.n_disambiguation_layers,
+            "prediction": config.n_prediction_layers,
+        }
         if not config.use_disambiguation_layer:
             del encoders["disambiguation"]
         for encoder, n_layers in encoders.items():

@@ -119,8 +119,12 @@ def read_xml(path: Path) -> Node:
         parser.feed(body)
         return parser.close()
     except ParseError as error:
-        raise InputError(f"{path}, line {error.position[0] + skipped}: malformed XML ({str(error).partition(':')[0]})") from error
+        raise InputError(
+            f"{path}, line {error.position[0] + skipped}: malformed XML ({str(error).partition(':')[0]})"
+        ) from error
     except DefusedXmlException as error:
-        raise InputError(f"{path}, line {parser.parser.CurrentLineNumber}: XML entities are not expanded ({error})") from error
+        raise InputError(
+            f"{path}, line {parser.parser.CurrentLineNumber}: XML entities are not expanded ({error})"
+        ) from error
     except READ_ERRORS as error:
         raise InputError(f"cannot read {path}: {error}") from error

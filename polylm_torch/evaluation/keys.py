@@ -26,7 +26,8 @@ def read_key(path: Path, task: str) -> Key:
 
 def format_key(key: Key, task: str) -> str:
     return "".join(
-        " ".join([lemma, instance, *(name if task == "2010" else f"{name}/{p:.4f}" for name, p in labels.items())]) + "\n"
+        " ".join([lemma, instance, *(name if task == "2010" else f"{name}/{p:.4f}" for name, p in labels.items())])
+        + "\n"
         for lemma, instances in key.items()
         for instance, labels in instances.items()
     )
@@ -42,7 +43,9 @@ def _lines(path: Path) -> Iterator[tuple[str, str, str, list[str]]]:
         fields = line.split()
         fields = fields[: next((index for index, field in enumerate(fields) if field.startswith("!!")), None)]
         if len(fields) < 3:
-            raise InputError(f"{path}, line {number}: expected 'lemma instance label', separated by spaces, not {line[:60]!r}")
+            raise InputError(
+                f"{path}, line {number}: expected 'lemma instance label', separated by spaces, not {line[:60]!r}"
+            )
         yield f"{path}, line {number}", fields[0], fields[1], fields[2:]
 
 

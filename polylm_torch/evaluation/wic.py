@@ -76,7 +76,9 @@ def _pair(line: str, where: str) -> Pair:
 def features(model: LoadedModel, pairs: list[Pair]) -> np.ndarray:
     """[N, 2]: the cosine of the two contextual vectors, and the dot product of the two sense distributions."""
     lemmatize = model.vocabulary.lemmatised
-    instances = [Instance(analyse(words, lemmatize), focus, lemma, pos) for lemma, pos, sides in pairs for words, focus in sides]
+    instances = [
+        Instance(analyse(words, lemmatize), focus, lemma, pos) for lemma, pos, sides in pairs for words, focus in sides
+    ]
     r, qp = model.inference.predict([as_query(model, instance) for instance in instances])
     r = r / np.linalg.norm(r, axis=1, keepdims=True)
     same_sense = np.where([pair.lemma in model for pair in pairs], (qp[::2] * qp[1::2]).sum(1), 1)

@@ -42,4 +42,6 @@ def read_wordnet(folder: Path, wanted: set[tuple[str, str]]) -> dict[tuple[str, 
         gloss = glosses[pos][offset]
         return WordNetSense(key, _EXAMPLE.sub("", gloss).strip("; "), _EXAMPLE.findall(gloss))
 
-    return {item: [sense(key, item[1], offset) for _, key, offset in sorted(senses)] for item, senses in numbered.items()}
+    return {
+        item: [sense(key, item[1], offset) for _, key, offset in sorted(senses)] for item, senses in numbered.items()
+    }

@@ -35,13 +35,21 @@ class WsdResult:
 
 
 def evaluate_wsd(
-    model: LoadedModel, train: WsdCorpus | None, tests: Mapping[str, WsdCorpus], wordnet_folder: Path, options: WsdOptions
+    model: LoadedModel,
+    train: WsdCorpus | None,
+    tests: Mapping[str, WsdCorpus],
+    wordnet_folder: Path,
+    options: WsdOptions,
 ) -> dict[str, WsdResult]:
     items = {_item(instance) for test in tests.values() for instance in test.instances.values()}
     wordnet = read_wordnet(wordnet_folder, items)
     if missing := sorted(items - wordnet.keys()):
-        raise InputError(f"{wordnet_folder} lacks {len(missing)} lemmas of the test sets, such as {missing[0]}; is it WordNet 3.0?")
-    decidable = {item: senses for item, senses in wordnet.items() if n_senses(model, item[0]) > 1 and "_" not in item[0]}
+        raise InputError(
+            f"{wordnet_folder} lacks {len(missing)} lemmas of the test sets, such as {missing[0]}; is it WordNet 3.0?"
+        )
+    decidable = {
+        item: senses for item, senses in wordnet.items() if n_senses(model, item[0]) > 1 and "_" not in item[0]
+    }
     mappings = _fit(model, _examples(train, decidable, model.vocabulary.lemmatised, options), options)
 
     results = {}
@@ -49,7 +57,9 @@ def evaluate_wsd(
         instances = list(test.instances.values())
         first = {id_: wordnet[_item(instance)][0].key for id_, instance in test.instances.items()}
         answers = dict(first)
-        for id_, instance, q in zip(first, instances, sense_probabilities(model, instances, options.source), strict=True):
+        for id_, instance, q in zip(
+            first, instances, sense_probabilities(model, instances, options.source), strict=True
+        ):
             if _item(instance) in mappings:
                 keys, mapping = mappings[_item(instance)]
                 answers[id_] = keys[int((q @ mapping).argmax())]
@@ -67,11 +77,18 @@ def _accuracy(answers: Mapping[str, str], test: WsdCorpus) -> float | None:
 
 
 def _examples(
-    train: WsdCorpus | None, wordnet: Mapping[Item, Sequence[WordNetSense]], lemmatize: bool, options: WsdOptions
+    train: WsdCorpus | None,
+    wordnet: Mapping[Item, Sequence[WordNetSense]],
+    lemmatize: bool,
+    options: WsdOptions,
 ) -> Iterator[tuple[Instance, str]]:
     """Labelled instances: the corpus's own, then those made from WordNet's glosses."""
     if train:
-        yield from ((train.instances[id_], keys[0]) for id_, keys in train.gold.items() if _item(train.instances[id_]) in wordnet)
+        yield from (
+            (train.instances[id_], keys[0])
+            for id_, keys in train.gold.items()
+            if _item(train.instances[id_]) in wordnet
+        )
     for (lemma, pos), senses in wordnet.items():
         for sense in senses:
             if options.definitions:

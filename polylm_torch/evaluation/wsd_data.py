@@ -36,7 +36,9 @@ def read_corpus(path: Path, vocabulary: Vocabulary) -> WsdCorpus:
     for number, line in read_lines(key_path) if key_path else ():
         name, *keys = line.split()
         if not keys or name not in instances:
-            raise InputError(f"{key_path}, line {number}: expected an instance of {path.name} and its keys, not {line[:60]!r}")
+            raise InputError(
+                f"{key_path}, line {number}: expected an instance of {path.name} and its keys, not {line[:60]!r}"
+            )
         gold[name] = keys
     return WsdCorpus(instances, gold)
 
@@ -55,4 +57,7 @@ def _instances(text: Node, vocabulary: Vocabulary) -> Iterator[tuple[str, Instan
             marked.append((node, start))
     words = analyse(pieces, vocabulary.lemmatised)
     for node, focus in marked:
-        yield node.require("id"), Instance(words, focus, node.require("lemma").lower(), POS_NAMES[node.require("pos").lower()])
+        yield (
+            node.require("id"),
+            Instance(words, focus, node.require("lemma").lower(), POS_NAMES[node.require("pos").lower()]),
+        )

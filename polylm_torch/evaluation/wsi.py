@@ -26,7 +26,11 @@ class WsiResult:
 
 
 def induce(
-    model: LoadedModel, data: WsiData, source: str = "prediction", threshold: float = 0.2, as_published: bool = False
+    model: LoadedModel,
+    data: WsiData,
+    source: str = "prediction",
+    threshold: float = 0.2,
+    as_published: bool = False,
 ) -> WsiResult:
     lemmatize = model.vocabulary.lemmatised
     instances = [Instance(analyse(c.words, lemmatize), c.focus, c.lemma, c.pos) for c in data.contexts]
@@ -50,10 +54,13 @@ def induce(
 def _scores(key: Key, gold: Key, task: str) -> dict[str, dict[str, float]]:
     rng = np.random.default_rng(0)
     systems: dict[str, Key] = {
-        "model": {item: {name: normalised(labels) for name, labels in answers.items()} for item, answers in key.items()},
+        "model": {
+            item: {name: normalised(labels) for name, labels in answers.items()} for item, answers in key.items()
+        },
         "one cluster per lemma": {item: {name: {"1": 1.0} for name in answers} for item, answers in gold.items()},
         f"random, {RANDOM_CLUSTERS} clusters": {
-            item: {name: {str(rng.integers(RANDOM_CLUSTERS)): 1.0} for name in answers} for item, answers in gold.items()
+            item: {name: {str(rng.integers(RANDOM_CLUSTERS)): 1.0} for name in answers}
+            for item, answers in gold.items()
         },
     }
     return {name: score(gold, system, task).overall for name, system in systems.items()}

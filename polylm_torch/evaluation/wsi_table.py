@@ -75,9 +75,14 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
     is_json = bool(lines) and lines[0][1].lstrip().startswith(("{", "["))
     for number, record in _json_records(path, lines) if is_json else _table_records(path, lines):
         # A sentence keeps its leading spaces, which offsets count.
-        cells = {_column(name): str(value) for name, value in record.items() if value is not None and str(value).strip()}
+        cells = {
+            _column(name): str(value) for name, value in record.items() if value is not None and str(value).strip()
+        }
         if cells:
-            yield number, {name: value if name == "sentence" else value.strip() for name, value in cells.items()}
+            yield (
+                number,
+                {name: value if name == "sentence" else value.strip() for name, value in cells.items()},
+            )
 
 
 def _column(name: str) -> str:
@@ -98,16 +103,25 @@ def _json_records(path: Path, lines: list[tuple[int, str]]) -> Iterator[tuple[in
 
 def _table_records(path: Path, lines: list[tuple[int, str]]) -> Iterator[tuple[int, dict[str, object]]]:
     first, delimiter, header = _find_header(path, lines)
-    for number, line in lines[first + 1 :]:
+    index = first + 1
+    while index < len(lines):
+        number, line = lines[index]
+        reader = csv.reader((lines[k][1] + "\n" for k in range(index, len(lines))), delimiter=delimiter, strict=True)
         try:
-            cells = next(csv.reader([line], delimiter=delimiter, strict=True))
+            cells = next(reader)
+            if reader.line_num > 1 and any("\t" in cell for cell in cells):
+                raise csv.Error("a quoted cell runs into the next row")
+            index += reader.line_num
         except csv.Error as error:
+            if delimiter != "\t":
+                raise InputError(f"{path}, line {number}: unbalanced quotation marks ({error})") from error
             # A hand-written TSV does not quote, so its sentences may begin with a quotation mark.
             cells = line.split(delimiter)
-            if delimiter != "\t" or line.count('"') % 2:
-                raise InputError(f"{path}, line {number}: unbalanced quotes, or a line break in a cell ({error})") from error
+            index += 1
         if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; quote any that holds {delimiter!r}")
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; quote any that holds {delimiter!r}"
+            )
         if list(map(_column, cells)) != header:
             yield number, dict(zip(header, cells, strict=False))
 
@@ -121,4 +135,6 @@ def _find_header(path: Path, lines: list[tuple[int, str]]) -> tuple[int, str, li
                 if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
                     raise InputError(f"{path}, line {number}: two columns stand for `{repeated[0]}`")
                 return index, delimiter, header
-    raise InputError(f"{path}, line {lines[0][0] if lines else 1}: expected a header with the columns `word` and `sentence`")
+    raise InputError(
+        f"{path}, line {lines[0][0] if lines else 1}: expected a header with the columns `word` and `sentence`"
+    )

@@ -26,8 +26,7 @@ class ModelConfig:
                 raise InputError(f"--{field.name} must be at least {least}, not {getattr(self, field.name)}")
         if self.embedding_size % self.n_attention_heads:
             raise InputError(
-                f"--n_attention_heads={self.n_attention_heads} does not divide "
-                f"--embedding_size={self.embedding_size}"
+                f"--n_attention_heads={self.n_attention_heads} does not divide --embedding_size={self.embedding_size}"
             )
         if not 0 <= self.dropout < 1:
             raise InputError(f"--dropout must be at least 0 and below 1, not {self.dropout}")

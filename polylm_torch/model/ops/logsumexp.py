@@ -40,7 +40,11 @@ class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         x, scales, *kept = ctx.saved_tensors
-        grad_x, grad_weight, grad_bias = grad.new_zeros(x.shape), grad.new_empty(ctx.shape), grad.new_empty(ctx.shape[0])
+        grad_x, grad_weight, grad_bias = (
+            grad.new_zeros(x.shape),
+            grad.new_empty(ctx.shape),
+            grad.new_empty(ctx.shape[0]),
+        )
         outputs = zip(grad_weight.split(ctx.rows), grad_bias.split(ctx.rows), strict=True)
         for chunk, powers, scale, (to_weight, to_bias) in zip(
             kept[::2], kept[1::2], scales * grad[:, None], outputs, strict=True

@@ -1,0 +1,1 @@
+"""One short module a command: it parses, calls the library and prints."""

@@ -1,0 +1,68 @@
+"""Print a model's sizes, step, schedule and senses in use."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from polylm_torch.cli import arguments
+from polylm_torch.cli.output import printable, write_json
+
+if TYPE_CHECKING:
+    from polylm_torch.checkpoint.state import Checkpoint
+
+
+def configure(parser: ArgumentParser) -> None:
+    arguments.add_model(parser, runs=False)
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from polylm_torch.model.usage import COLLAPSED, sense_usage
+
+    checkpoint = arguments.read_model(args)
+    usage = sense_usage(checkpoint.build_model())
+    print(describe(checkpoint))
+    print(f"{'senses in use':16}{usage}" + (f"\n{COLLAPSED}" if usage.collapsed else ""))
+    figures = {
+        "global_step": checkpoint.global_step,
+        "parameters": checkpoint.n_parameters,
+        "tokens": len(checkpoint.vocabulary),
+        "senses": sum(checkpoint.vocabulary.n_senses),
+        "senses_in_use": usage.in_use,
+        "model": asdict(checkpoint.config),
+        "training": asdict(checkpoint.options),
+        "restart": checkpoint.restart and asdict(checkpoint.restart),
+    }
+    write_json(args.json, figures)
+
+
+def describe(checkpoint: "Checkpoint") -> str:
+    from polylm_torch.training.schedule import rates_at
+
+    config, options, vocabulary, restart = (
+        checkpoint.config,
+        checkpoint.options,
+        checkpoint.vocabulary,
+        checkpoint.restart,
+    )
+    rates = rates_at(options, checkpoint.global_step, restart)
+    if restart:
+        schedule = f"restarted at step {restart.start:,} for {restart.steps:,} steps, warm-up {restart.warmup_steps:,}"
+    else:
+        schedule = f"n_batches {options.n_batches:,}, warm-up {options.lr_warmup_steps:,}, "
+        schedule += "annealed" if options.anneal_lr else "not annealed"
+    facts = {
+        "sizes": f"width {config.embedding_size}, intermediate {config.bert_intermediate_size}, "
+        f"{config.n_disambiguation_layers * config.use_disambiguation_layer} + {config.n_prediction_layers} layers, "
+        f"{config.n_attention_heads} heads, {config.max_seq_len} positions",
+        "tokens": f"{len(vocabulary):,}, {'' if vocabulary.lemmatised else 'not '}lemmatised",
+        "senses": f"{sum(vocabulary.n_senses):,}; {sum(n > 1 for n in vocabulary.n_senses):,} tokens have several, "
+        f"up to {config.max_senses_per_word}",
+        "parameters": f"{checkpoint.n_parameters:,}",
+        "step": checkpoint.global_step,
+        "schedule": f"learning_rate {options.learning_rate:g}, {schedule}",
+        "next step": f"rate {max(0, rates.lr):.3g}, r {rates.dl_r:.4g}, match coefficient {rates.ml_coeff:.3g}",
+        "Adam": "moments present" if checkpoint.adam else "no slots: the moments start fresh",
+    }
+    files = [(f"{role} file", path) for role, path in checkpoint.sources.items()]
+    return printable("\n".join(f"{name:16}{value}" for name, value in [*files, *facts.items()]))

@@ -1,0 +1,74 @@
+"""What commands print, and the exit status that an error gives."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from polylm_torch.errors import DivergedError, InputError
+from polylm_torch.files import write_text
+
+_EXTRAS = {"tensorflow": "parity", "h5py": "parity", "matplotlib": "plot"}
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(printable(record.getMessage()), file=sys.stderr)  # above the progress bar, if there is one
+
+
+def run_command(command: Callable[[], int | None]) -> int:
+    """Run with the library's notes on standard error, and turn errors into a line and an exit status."""
+    logger, notes = logging.getLogger("polylm_torch"), _Notes()
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # one rank speaks for all
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError, DivergedError) as error:
+        logger.error("error: %s", error)
+        return 1 if isinstance(error, DivergedError) else 2
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        logger.error(
+            "error: this needs %s; in the project's folder, run: pip install '.[%s]'",
+            error.name,
+            _EXTRAS[error.name],
+        )
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logger.removeHandler(notes)
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(repr(c)[1:-1] if (c < " " or "\x7f" <= c < "\xa0") and c not in "\n\t" else c for c in text)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column is aligned left, the others right."""
+    cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def write_json(path: Path | None, figures: Any) -> None:
+    if path:
+        plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
+        write_text(path, json.dumps(plain, indent=2) + "\n")

@@ -1,0 +1,42 @@
+"""Score a WSI key against the gold key, as the official SemEval scorers do."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+from polylm_torch.cli import arguments
+from polylm_torch.cli.output import table, write_json
+from polylm_torch.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_HEADINGS = {"fscore": "F-S", "vmeasure": "V-M", "fbc": "FBC", "fnmi": "FNMI", "avg": "AVG"}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", required=True, choices=["2010", "2013"])
+    parser.add_argument("gold", type=Path, metavar="GOLD")
+    parser.add_argument("system", type=Path, metavar="SYSTEM")
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from polylm_torch.evaluation.keys import read_key
+    from polylm_torch.evaluation.scoring import score
+
+    gold, system = read_key(args.gold, args.task), read_key(args.system, args.task)
+    answered = [name in system.get(lemma, ()) for lemma, instances in gold.items() for name in instances]
+    if not any(answered):
+        raise InputError(f"{args.system} answers none of the instances of {args.gold}; are they for the same task?")
+    if not all(answered):
+        log.warning("%d of %d gold instances have no answer", answered.count(False), len(answered))
+    scores = score(gold, system, args.task)
+    print(score_table({"system": scores.overall}))
+    write_json(args.json, {**scores.overall, "lemmas": scores.by_lemma})
+
+
+def score_table(systems: Mapping[str, Mapping[str, float]]) -> str:
+    measures = [name for name in _HEADINGS if all(name in scores for scores in systems.values())]
+    rows = [[system, *(f"{abs(100 * scores[name]):.1f}" for name in measures)] for system, scores in systems.items()]
+    return table(["", *(_HEADINGS[name] for name in measures)], rows)

@@ -1,0 +1,89 @@
+"""Train a model: from scratch, from another model, or from where this command last stopped."""
+
+import logging
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+
+from polylm_torch.checkpoint.options import FLAG_TYPES, TrainingOptions
+from polylm_torch.cli.arguments import MODEL_HELP, at_least
+from polylm_torch.model.config import ModelConfig
+from polylm_torch.training.request import PRESETS, Request
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--model_dir",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="where the run is saved, and resumed from",
+    )
+    add(
+        "--corpus_path",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="pre-tokenised text, an example a line",
+    )
+    add(
+        "--steps",
+        type=at_least(1),
+        metavar="N",
+        help="steps in this run (default: to the end of the schedule)",
+    )
+    add(
+        "--preset",
+        choices=list(PRESETS),
+        help="the paper's sizes, or `quick` for live senses within the hour",
+    )
+    add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
+    add("--checkpoint_version", type=int, metavar="STEP", help="of --init_from (default: the newest)")
+    add("--vocab_path", type=Path, metavar="FILE", help="default: built from the corpus")
+    add("--n_senses_file", type=Path, metavar="FILE", help="lines of '<token> <senses>'")
+    _add_switch(parser, "extend_vocab", "with --init_from: add the corpus's frequent new words")
+    add("--valid_path", type=Path, metavar="FILE", help="held-out text, scored every test_every steps")
+    add("--seed", type=at_least(0), help="default 0")
+    add("--device", default="auto", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
+    add("--precision", choices=["float32", "bfloat16"], help="default float32")
+    add("--gpus", type=gpu_list, default=(), metavar="0,1", help="start one rank for each")
+    add("--accumulate", type=at_least(1), default=1, metavar="N", help="towers for each rank")
+    add("--flagfile", metavar="FILE", help="read flags from a file, one a line")
+    for name, default in {**asdict(ModelConfig()), **asdict(TrainingOptions())}.items():
+        text = f"default: the checkpoint's, else {default!r}"
+        if FLAG_TYPES[name] is bool:
+            _add_switch(parser, name, f"or --no{name}; {text}")
+        else:
+            add(f"--{name}", type=FLAG_TYPES[name], metavar=FLAG_TYPES[name].__name__.upper(), help=text)
+
+
+def _add_switch(parser: ArgumentParser, name: str, text: str) -> None:
+    parser.add_argument(f"--{name}", action="store_true", default=None, help=text)
+    parser.add_argument(f"--no{name}", action="store_false", dest=name, help=SUPPRESS)
+
+
+def gpu_list(text: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in text.replace(",", " ").split())
+
+
+def run(args: Namespace) -> int:
+    from polylm_torch.training import ranks
+    from polylm_torch.training.loop import train
+
+    if len(args.gpus) > 1 and not ranks.under_torchrun():
+        return ranks.launch(len(args.gpus), args.words)
+    given = {name: value for name, value in vars(args).items() if value is not None}
+    if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
+        del given["checkpoint_version"]
+    flags = {name: given[name] for name in FLAG_TYPES if name in given}
+    outcome = train(
+        Request(flags=flags, **{field.name: given[field.name] for field in fields(Request) if field.name in given})
+    )
+    if outcome.stopped_by:
+        log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")
+        return 128 + outcome.stopped_by
+    log.info("%s", f"done: {args.model_dir} is at step {outcome.global_step:,}")
+    return 0

@@ -1,0 +1,47 @@
+"""Induce senses on SemEval-2010, SemEval-2013 or your own sentences, and score them."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from polylm_torch.cli import arguments
+from polylm_torch.cli.output import printable, write_json
+from polylm_torch.cli.score import score_table
+from polylm_torch.files import write_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    arguments.add_model(parser)
+    parser.add_argument("data", type=Path, metavar="DATA", help="a SemEval folder, or a TSV, CSV or JSON Lines file")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write the key")
+    parser.add_argument(
+        "--as_published", action="store_true", help="give the model the original's input, faults included"
+    )
+    parser.add_argument(
+        "--wsi_2013_thresh", type=float, default=0.2, metavar="P", help="list senses above this (default 0.2)"
+    )
+    arguments.add_sense_source(parser)
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from polylm_torch.evaluation.keys import format_key
+    from polylm_torch.evaluation.wsi import induce
+    from polylm_torch.evaluation.wsi_data import read_semeval
+    from polylm_torch.evaluation.wsi_table import read_table
+    from polylm_torch.model.usage import COLLAPSED
+
+    model = arguments.load_model(args)
+    data = read_semeval(args.data, args.as_published) if args.data.is_dir() else read_table(args.data)
+    result = induce(model, data, args.sense_prob_source, args.wsi_2013_thresh, args.as_published)
+    if args.out:
+        write_text(args.out, format_key(result.key, data.task))
+    elif not result.scores:
+        print(printable(format_key(result.key, data.task)))
+    print(printable(f"{data.name}: {result.coverage}"))
+    print(f"senses used: {result.senses_used:.2f} a lemma")
+    print(score_table(result.scores) if result.scores else "no gold labels, so no scores")
+    if result.collapsed:
+        print(COLLAPSED)
+    baselines = dict(result.scores)
+    figures = {"senses_used": result.senses_used, "collapsed": result.collapsed, **result.coverage._asdict()}
+    write_json(args.json, {**baselines.pop("model", {}), **figures, "baselines": baselines})
