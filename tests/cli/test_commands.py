@@ -1,0 +1,84 @@
+import ast
+import json
+import subprocess
+from itertools import combinations
+
+import pytest
+
+import polylm_torch
+from polylm_torch.cli.main import COMMANDS
+from polylm_torch.plot import plot_senses
+from tests.helpers import FINISHED, ROOT, TOY, as_windows_saves_it, finish, start
+
+
+def test_help_imports_neither_framework():
+    program = f"""
+import sys
+sys.modules["torch"] = sys.modules["tensorflow"] = sys.modules["numpy"] = None
+from parity import bench, check
+from polylm_torch.cli.main import main
+for entry, words in [(bench.main, []), (check.main, []), *((main, [name]) for name in {COMMANDS.split()})]:
+    try:
+        entry([*words, "--help"])
+    except SystemExit as stop:
+        assert stop.code == 0
+"""
+    status, out, err = finish(start("-c", program))
+    assert status == 0 and out.count("usage:") == len(COMMANDS.split()) + 2, err
+
+
+@pytest.mark.parametrize(
+    "package, forbidden",
+    [
+        ("reference_tf", "torch polylm_torch parity"),
+        ("polylm_torch", "tensorflow reference_tf parity h5py"),
+        ("polylm_torch/model", "polylm_torch.text polylm_torch.files polylm_torch.checkpoint"),
+        ("polylm_torch/text", "polylm_torch.checkpoint polylm_torch.api"),
+        ("polylm_torch/checkpoint", "polylm_torch.api polylm_torch.training polylm_torch.evaluation"),
+        ("polylm_torch/training", "polylm_torch.cli polylm_torch.evaluation"),
+        ("polylm_torch/evaluation", "polylm_torch.cli polylm_torch.training"),
+    ],
+)
+def test_imports_run_one_way(package, forbidden):
+    nodes = [node for path in (ROOT / package).rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
+    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    assert imported and not [name for name in imported for bad in forbidden.split() if f"{name}.".startswith(f"{bad}.")]
+
+
+def test_info(polylm, tmp_path):
+    out = polylm("info", FINISHED, "--json", tmp_path / "info.json").out
+    assert all(fact in out for fact in ("width 32", "6000000", "n_batches 6,000,000", "1.00 of 2.67", "collapsed"))
+    assert json.loads((tmp_path / "info.json").read_text())["senses"] == 314
+    assert polylm("info", tmp_path / "absent").refused("absent does not exist")
+
+
+def test_senses(polylm):
+    assert [line.split()[0] for line in polylm("senses", TOY, "plant").out.splitlines()] == [
+        "plant#1",
+        "plant#2",
+        "plant#3",
+    ]
+    assert polylm("senses", TOY, "zebra").refused("'zebra'")
+
+
+def test_tag_gives_offsets_into_each_line(polylm, tmp_path):
+    (tmp_path / "text").write_bytes(as_windows_saves_it("A zebra liked a Bank.\nnothing here\n"))
+    first, second = map(json.loads, polylm("tag", TOY, tmp_path / "text", "--format", "jsonl").out.splitlines())
+    (tag,) = first["tags"]
+    assert (first["text"][tag["start"] : tag["end"]], tag["word"], second["tags"]) == ("Bank", "bank", [])
+    assert tag["probabilities"] == pytest.approx(polylm_torch.load(TOY).disambiguate(first["text"], "bank"))
+
+
+def test_tag_reads_standard_input_and_keeps_escapes_as_text():
+    status, out, _ = finish(start("-m", "polylm_torch", "tag", FINISHED, stdin=subprocess.PIPE), "a bank\x1b[2J\n")
+    assert (status, out) == (0, "a bank#2\\x1b[2J\n")
+
+
+def test_plot_labels_never_overlap(polylm, tmp_path):
+    figure = plot_senses(polylm_torch.load(TOY), ["bank", "rock", "bat", "plant", "court", "mouse"], 12)
+    figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].texts]
+    assert len(boxes) > 40 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert polylm("plot", TOY, "bank", "--out", tmp_path / "bank.png").status == 0
+    assert (tmp_path / "bank.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,57 @@
+import os
+import shutil
+from typing import NamedTuple
+
+# Tests run two at a time, on models too small to gain from threads.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from hypothesis import settings
+
+from polylm_torch.cli.main import main
+from tests.helpers import TOY, TOY_CORPUS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def refused(self, *causes):
+        """Whether the command exited 2 with a message that names every cause."""
+        assert self.status == 2, self
+        return all(str(cause) in self.err for cause in causes)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run an entry point in this process."""
+
+    def run(entry, *arguments):
+        try:
+            status = entry([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def polylm(command):
+    return lambda *arguments: command(main, *arguments)
+
+
+@pytest.fixture
+def train(polylm, tmp_path):
+    """Train on the toy corpus, unless another is given, into a folder under tmp_path."""
+    return lambda name, *flags: polylm("train", "--model_dir", tmp_path / name, "--corpus_path", TOY_CORPUS, *flags)
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """A copy of the toy checkpoint that a test may change."""
+    return shutil.copytree(TOY, tmp_path / "home" / "toy")

@@ -1,0 +1,103 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from polylm_torch.checkpoint.options import TrainingOptions
+from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.checkpoint.state import Checkpoint, new_model
+from polylm_torch.model.config import ModelConfig
+from polylm_torch.text.vocabulary import Vocabulary
+
+ROOT = Path(__file__).parents[1]
+TOY = ROOT / "checkpoints/toy"
+TOY_RECORDING = ROOT / "checkpoints/toy.h5"
+TOY_CORPUS = ROOT / "checkpoints/toy-corpus.txt"
+DATA = ROOT / "tests/data"
+FINISHED = DATA / "finished"
+SHARED = ROOT.parent / "shared"
+
+needs_shared = pytest.mark.skipif(not (SHARED / "original").is_dir(), reason="needs ../shared")
+
+RECORDINGS = [
+    pytest.param(TOY, TOY_RECORDING, id="toy"),
+    pytest.param(TOY, DATA / "toy-two-towers.h5", id="toy-two-towers"),
+    pytest.param(FINISHED, SHARED / "original/finished.h5", id="finished", marks=needs_shared),
+    pytest.param(SHARED / "original/wiki", SHARED / "original/wiki.h5", id="wiki", marks=needs_shared),
+]
+
+# A model small enough to take a step in a few milliseconds.
+TINY = [
+    *("--embedding_size=16", "--bert_intermediate_size=32", "--n_attention_heads=2", "--max_seq_len=16"),
+    *("--n_disambiguation_layers=1", "--n_prediction_layers=1", "--max_senses_per_word=3", "--batch_size=8"),
+    *("--min_occurrences_for_vocab=5", "--min_occurrences_for_polysemy=500"),
+    *("--learning_rate=0.003", "--lr_warmup_steps=5"),
+]
+
+
+def start(*arguments, **options):
+    """Python in a real process, with its output captured."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    options = {
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "text": True,
+        "env": environment,
+        **options,
+    }
+    return subprocess.Popen([sys.executable, *map(str, arguments)], **options)
+
+
+def finish(process, stdin=None):
+    try:
+        out, err = process.communicate(stdin, timeout=200)
+    finally:
+        process.kill()
+    return process.returncode, out, err
+
+
+def random_checkpoint(n_senses=(3, 1, 2, 1, 1, 3, 2, 1, 1, 1, 2, 1), seed=0, **sizes):
+    """Weights well above their initial size, at which small faults would not show."""
+    words = {f"w{index}": 1000 - index for index in range(len(n_senses))}
+    vocabulary = Vocabulary.from_counts(words, 0).with_senses(dict(zip(words, n_senses, strict=True)))
+    config = ModelConfig(
+        **{
+            "embedding_size": 16,
+            "bert_intermediate_size": 24,
+            "n_disambiguation_layers": 1,
+            "n_prediction_layers": 2,
+            "n_attention_heads": 2,
+            "max_seq_len": 12,
+            "max_senses_per_word": max(n_senses),
+            "dropout": 0.0,
+            **sizes,
+        }
+    )
+    torch.manual_seed(seed)
+    model = new_model(config, vocabulary)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.add_(torch.randn_like(parameter), alpha=0.15)
+    options = TrainingOptions(learning_rate=1e-4, lr_warmup_steps=3, dl_warmup_steps=4, ml_warmup_steps=2)
+    return Checkpoint(config, options, vocabulary, model.state_dict())
+
+
+def assert_same_state(a, b):
+    a, b = (read_checkpoint(x) if isinstance(x, Path) else x for x in (a, b))
+    assert (a.global_step, a.vocabulary, a.config) == (b.global_step, b.vocabulary, b.config)
+    assert (a.adam.beta1_power, a.adam.beta2_power) == (b.adam.beta1_power, b.adam.beta2_power)
+    for ours, theirs in (a.weights, b.weights), (a.adam.m, b.adam.m), (a.adam.v, b.adam.v):
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def as_windows_saves_it(text):
+    return b"\xef\xbb\xbf\r\n" + text.replace("\n", "\r\n\r\n").rstrip("\r\n").encode()

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import polylm_torch
+from parity.recording import read_recording, under
+from polylm_torch import InputError
+from polylm_torch.api import LoadedModel
+from tests.helpers import RECORDINGS, TOY, random_checkpoint
+
+SENTENCE = "The Bank was private, said the banker."
+TOKENS = ["the", "bank", "was", "private", ",", "said", "the", "banker", "."]
+
+
+@pytest.fixture(scope="module")
+def toy():
+    return polylm_torch.load(TOY)
+
+
+@pytest.mark.parametrize("folder, path", RECORDINGS)
+def test_the_originals_queries_and_neighbours(folder, path):
+    model, recording = polylm_torch.load(folder), read_recording(path)
+    queries, tokens = under(recording, "queries"), recording["vocab/tokens"]
+    for k, (text, index) in enumerate(zip(queries.get("text", []), queries.get("index", []), strict=True)):
+        text = text.split()
+        for source, name in ("prediction", "qp"), ("disambiguation", "qd"):
+            p = model.disambiguate(text, index, source)
+            np.testing.assert_allclose(np.pad(p, (0, len(queries[name][k]) - len(p))), queries[name][k], atol=1e-5)
+        r = queries["target_reps"][k]
+        assert np.linalg.norm(model.encode(text, index) - r) <= 1e-5 * np.linalg.norm(r)
+        (own,) = model.substitutes(text, index, candidates=[text[index]])
+        assert own.probability == pytest.approx(queries["target_token_probs"][k], abs=1e-5)
+    near = under(recording, "neighbours")
+    for k, senses in enumerate(model.senses_batch(list(tokens[near["query"]]))):
+        for slot, sense in enumerate(senses):
+            assert [other.word for other in sense.neighbours] == list(tokens[near["tokens"][k, slot]])
+            assert [other.sense - 1 for other in sense.neighbours] == list(near["sense_numbers"][k, slot])
+            np.testing.assert_allclose(
+                [other.similarity for other in sense.neighbours], near["similarities"][k, slot], atol=1e-5
+            )
+
+
+def test_a_word_a_span_and_an_index_mean_the_same(toy):
+    vectors = toy.encode_batch([SENTENCE, SENTENCE, TOKENS, TOKENS], ["Bank", (4, 8), 1, "bank"])
+    np.testing.assert_allclose(vectors, [vectors[0]] * 4, atol=1e-6)
+    assert toy.disambiguate(SENTENCE, "bank").shape == (4,)
+    assert toy.disambiguate(SENTENCE, "banker").tolist() == [1]
+
+
+def test_batches_answer_in_order_whatever_the_lengths(toy, monkeypatch):
+    monkeypatch.setattr("polylm_torch.inference.CPU_BATCH_TOKENS", 50)
+    texts = [TOKENS * n for n in (1, 9, 2, 1, 3)]
+    singly = [toy.encode(text, 1) for text in texts]
+    np.testing.assert_allclose(toy.encode_batch(texts, [1] * 5), singly, atol=1e-5)
+    assert toy.encode_batch([], []).shape == (0, 32) and toy.disambiguate_batch([], []) == toy.senses_batch([]) == []
+
+
+def test_any_layer_can_be_read(toy):
+    first, last = toy.encode(SENTENCE, "bank", layer=0), toy.encode(SENTENCE, "bank", layer=1)
+    np.testing.assert_array_equal(last, toy.encode(SENTENCE, "bank"))
+    assert not np.allclose(first, last) and not np.allclose(first, toy.encode(SENTENCE, "bank", 0, "disambiguation"))
+    with pytest.raises(InputError, match="layers 0 to 1"):
+        toy.encode(SENTENCE, "bank", layer=2)
+
+
+def test_substitutes_are_a_distribution_over_words(toy):
+    fillers = toy.substitutes("the judge liked the court because the witness argued the claim .", "court", top=1000)
+    assert fillers[0].word == "court"
+    assert sum(filler.probability for filler in fillers) == pytest.approx(1, abs=1e-3)
+    assert not any(filler.word.startswith("<") for filler in fillers)
+
+
+def test_priors_sum_to_one(toy):
+    assert sum(sense.prior for sense in toy.senses("Plant")) == pytest.approx(1, abs=1e-4)
+
+
+def test_text_is_lemmatised_exactly_when_the_vocabulary_has_inflections():
+    checkpoint = random_checkpoint()
+    for suffix, tokens in ("<pl>", ["the", "bank", "<PL>"]), ("other", ["the", "banks"]):
+        names = ["bank", "the", "banks", suffix, *checkpoint.vocabulary.tokens[4:]]
+        model = LoadedModel(checkpoint.build_model(), replace(checkpoint.vocabulary, tokens=names))
+        np.testing.assert_array_equal(model.disambiguate("The banks", "banks"), model.disambiguate(tokens, 1))
+        assert [(tag.text, tag.word) for tag in model.tag("The banks")] == [("banks", tokens[1])]
+
+
+def test_answers_have_no_dropout_even_during_training(toy):
+    toy.model.train()
+    np.testing.assert_array_equal(toy.encode(SENTENCE, "bank"), toy.encode(SENTENCE, "bank"))
+    assert toy.model.training
+
+
+@pytest.mark.parametrize(
+    "text, word, cause",
+    [
+        ("the zebra was private", "zebra", "'zebra' is not in the model's vocabulary"),
+        (["the", "<UNK>"], 1, "not in the model's vocabulary"),
+        (SENTENCE, "court", "not in the sentence"),
+        (SENTENCE, "the", r"more than once.*\(0, 3\), \(27, 30\)"),
+        (SENTENCE, (4, 7), "not one token"),
+        (SENTENCE, "was private", "several tokens"),
+        (SENTENCE, 1, "a word or a .start, end."),
+        (TOKENS, -1, "index below 9"),
+    ],
+)
+def test_a_question_with_no_answer_says_why(toy, text, word, cause):
+    for method in toy.disambiguate, toy.encode, toy.substitutes:
+        with pytest.raises(InputError, match=cause):
+            method(text, word)
+
+
+def test_unknown_words_never_get_the_senses_of_unk(toy):
+    for ask in (
+        lambda: toy.senses("zebra"),
+        lambda: toy.senses("<UNK>"),
+        lambda: toy.substitutes(TOKENS, 1, candidates=["zebra"]),
+    ):
+        with pytest.raises(InputError, match="unknown word"):
+            ask()

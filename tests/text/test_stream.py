@@ -1,0 +1,58 @@
+import pytest
+
+from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.text.stream import Word, analyse, flatten, repair_focus, window
+
+
+@pytest.mark.parametrize(
+    "word, pos, lemma",
+    [
+        *[
+            ("churches", "noun", "church"),
+            ("mice", "noun", "mouse"),
+            ("ran", "verb", "run"),
+            ("better", "adj", "good"),
+        ],
+        # Oddities that the published models were trained with.
+        *[("hoped", "verb", "hop"), ("rated", "verb", "rat"), ("uses", "noun", "us"), ("men", "noun", "men")],
+        *[("saw", "verb", "saw"), ("felt", "verb", "felt"), ("lay", "verb", "lay")],
+        ("buildings", "verb", "build"),  # the rules, applied twice
+        ("xyzzies", "noun", "xyzzies"),
+    ],
+)
+def test_lemmas(word, pos, lemma):
+    assert lemmatise(word, pos) == lemma
+
+
+def test_inflections_become_tokens_of_their_own():
+    words = ["The", "banks", "were", "closing", "in", "the", "1990s"]
+    assert flatten(analyse(words, lemmatize=True)) == (
+        ["the", "bank", "<PL>", "be", "<PAST>", "close", "<GER>", "in", "the", "1990s"],
+        [0, 1, 3, 5, 7, 8, 9],
+    )
+    assert flatten(analyse(words, lemmatize=False))[0] == ["the", "banks", "were", "closing", "in", "the", "1990s"]
+
+
+@pytest.mark.parametrize(
+    "word, lemma, pos, fixed, published",
+    [
+        (Word("adding"), "add", "verb", "add <GER>", "add <GER>"),
+        (Word("books"), "book", "verb", "book <3RD>", "book <3RD>"),
+        (Word("lay", ("<PAST>",)), "lie", "verb", "lie <PAST>", "lie <PAST> <PAST>"),
+        (Word("children"), "child", "noun", "child <PL>", "child <PART>"),
+        (Word("later"), "late", "adj", "late <COMP>", "late <PART>"),
+        (Word("strongest"), "strong", "adj", "strong <SUP>", "strong <PART>"),
+        (Word("figger"), "figure", "verb", "figger", "figger"),
+    ],
+)
+def test_focus_repair(word, lemma, pos, fixed, published):
+    assert flatten([repair_focus(word, lemma, pos)])[0] == fixed.split()
+    assert flatten([repair_focus(word, lemma, pos, as_published=True)])[0] == published.split()
+
+
+@pytest.mark.parametrize(
+    "n_tokens, focus, kept",
+    [(500, 200, (137, 263)), (500, 3, (0, 126)), (500, 499, (374, 500)), (20, 7, (0, 20))],
+)
+def test_the_window_keeps_63_left_and_62_right_and_shares_what_is_spare(n_tokens, focus, kept):
+    assert window(n_tokens, focus, 128) == slice(*kept)

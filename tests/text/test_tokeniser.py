@@ -1,0 +1,47 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polylm_torch.text.tokeniser import split_words, tokenise
+
+# What Stanford's PTBTokenizer 3.9.2 gives with the original's options; None means the input itself.
+OBSERVED = {
+    "\"no\" 'yes' “Hi,” f(x) [a] <b>": "\" no \" ' yes ' “ Hi , ” f ( x ) [ a ] <b>",
+    "well-known mid-1990s 10-year-old U.S.-based": "well - known mid - 1990s 10 - year - old U.S. - based",
+    "e-mail co-operation pre-1990 two-fold 713-853-7906": None,
+    "1990-1995 3-2 COVID-19 2020-01-02": "1990 -1995 3 -2 COVID -19 2020 -01-02",
+    "can't won't I'm dogs' don’t cannot gonna": "ca n't wo n't I 'm dogs ' do n’t can not gon na",
+    "$5.50 US$3 €1,000.25 10% #1 -5 .5 5pm 1st": "$ 5.50 US$ 3 € 1,000.25 10 % # 1 -5 .5 5 pm 1st",
+    "wait... ok… a--b a—b what?! :)": "wait ... ok … a -- b a — b what ?! :)",
+    "http://example.com/a-b?x=1 me@example.com @bob #tag": None,
+    "and/or 12/25/2020 3:30 AT&T O'Brien '90s end.Next": None,
+    "café 東京 😀 ½ x² &amp; a_b": "café 東京 😀 1/2 x ² & a _ b",
+    "Mr. Smith J. Doe No. 5 p.m.": None,
+    "etc. The end": "etc. . The end",
+}
+
+
+@pytest.mark.parametrize("text, tokens", OBSERVED.items())
+def test_observed_output(text, tokens):
+    assert [token.text for token in tokenise(text)] == (tokens or text).split()
+
+
+def test_the_token_map():
+    assert split_words("``a'' -LRB- b -RRB- -- “c”") == ['"', "a", '"', "(", "b", ")", "-", "“", "c", "”"]
+
+
+def test_offsets_point_into_the_raw_text():
+    text = "AT&amp;T's  ri\u00adver\u200bbank"
+    assert [(token, text[start:end]) for token, start, end in tokenise(text)] == [
+        ("AT&T", "AT&amp;T"),
+        ("'s", "'s"),
+        ("river", "ri\u00adver"),
+        ("bank", "bank"),
+    ]
+
+
+@given(st.text(st.sampled_from("ab1 .'-/@#<>:nt$_é\n\x85東")))
+def test_no_character_is_lost_and_no_token_holds_a_space(text):
+    tokens = tokenise(text)
+    assert "".join(text[start:end] for _, start, end in tokens) == "".join(text.split())
+    assert all(token.text.split() == [token.text] for token in tokens)
