@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.allocator import training_environment
 from polylm_torch.cli.output import run_command, table, write_json
 
 Row = dict[str, Any]
@@ -50,7 +51,10 @@ def _bench(args: Namespace) -> None:
 def measure(job: Row, device: str) -> Row:
     print("timing", *job.values(), file=sys.stderr)
     command = [sys.executable, "-m", "parity.workload", json.dumps({**job, "device": device})]
-    done = subprocess.run(command, capture_output=True, text=True)
+    as_in_training = job["task"] == "train" and job["implementation"] != "reference_tf"
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=training_environment() if as_in_training else None
+    )
     if done.returncode:
         raise OSError(f"timing {job} failed with status {done.returncode}:\n{done.stderr[-2000:]}")
     return {**job, **json.loads(done.stdout.splitlines()[-1])}

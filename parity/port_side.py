@@ -15,6 +15,7 @@ from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.inference import Inference
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.losses import compute_losses, log_token_probability
+from polylm_torch.model.runtime import fast_products
 from polylm_torch.model.taps import tap
 from polylm_torch.training.adam import gradient
 from polylm_torch.training.step import CPU, Trainer
@@ -42,6 +43,7 @@ class PortSide:
         copy = replace(start, weights=deepcopy(start.weights), adam=deepcopy(start.adam))
         self._trainer = Trainer(copy, self._device, self._precision)
 
+    @fast_products()
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
         model = self._trainer.model
         with ExitStack() as stack:

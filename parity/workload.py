@@ -115,16 +115,17 @@ def _matrix_rate(job: dict[str, Any]) -> float:
     """The best rate, in operations a second, of a product the size of BASE's largest."""
     import torch
 
-    from polylm_torch.model.ops.linear import product
-    from polylm_torch.model.runtime import PRECISIONS, choose_device, reuse_freed_memory
+    from polylm_torch.model.runtime import PRECISIONS, choose_device, fast_products, reuse_freed_memory
 
     reuse_freed_memory()
     options: dict[str, Any] = {
         "device": choose_device(job["device"]),
         "dtype": PRECISIONS[job["implementation"]],
     }
-    x, weight = torch.randn(4096, 256, **options), torch.randn(1024, 256, **options)
-    seconds = _times(lambda: [product(x, weight) for _ in range(10)][-1][0, 0].item(), 12)
+    x, weight = torch.randn(4096, 256, **options), torch.randn(256, 1024, **options)
+    y = x @ weight
+    with fast_products():
+        seconds = _times(lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item(), 12)
     return 10 * 2 * 4096 * 256 * 1024 / min(seconds)
 
 

@@ -1,5 +1,5 @@
 import sys
 
-from polylm_torch.cli.main import main
+from polylm_torch.cli.main import console
 
-sys.exit(main())
+sys.exit(console())

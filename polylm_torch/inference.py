@@ -18,6 +18,7 @@ from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.encoder import at
 from polylm_torch.model.polylm import PolyLM
+from polylm_torch.model.runtime import fast_products
 from polylm_torch.model.taps import tap
 from polylm_torch.text.stream import window
 from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
@@ -135,7 +136,7 @@ def evaluating(model: PolyLM) -> Iterator[None]:
     was_training = model.training
     model.eval()
     try:
-        with torch.no_grad():
+        with torch.no_grad(), fast_products():
             yield
     finally:
         model.train(was_training)

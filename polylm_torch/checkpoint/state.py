@@ -86,7 +86,7 @@ class Checkpoint:
 
 
 def _validate(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], what: str) -> None:
-    for key in sorted(tensors.keys() ^ expected.keys()):
+    if key := min(tensors.keys() ^ expected.keys(), default=None):
         raise InputError(f"{what}: {key} is {'missing' if key in expected else 'not part of this model'}")
     for key, tensor in tensors.items():
         if tensor.shape != expected[key].shape or tensor.dtype != torch.float32:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from polylm_torch.cli.absl import from_absl
+from polylm_torch.cli.allocator import restart_for_training
 from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
 
@@ -26,3 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.run(args)
 
     return run_command(run)
+
+
+def console() -> int:
+    """`main` for a process of its own."""
+    if sys.argv[1:2] == ["train"]:
+        restart_for_training()
+    return main()

@@ -120,7 +120,8 @@ def _table_records(path: Path, lines: list[tuple[int, str]]) -> Iterator[tuple[i
             index += 1
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
-                f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; quote any that holds {delimiter!r}"
+                f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; "
+                f"quote any cell that holds {delimiter!r}"
             )
         if list(map(_column, cells)) != header:
             yield number, dict(zip(header, cells, strict=False))

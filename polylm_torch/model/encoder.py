@@ -27,6 +27,11 @@ class Dense(nn.Module):
         return ops.linear(x, self.weight, self.bias)
 
 
+class DenseGelu(Dense):
+    def forward(self, x: Tensor) -> Tensor:
+        return ops.linear_gelu(x, self.weight, self.bias)
+
+
 class LayerNorm(nn.LayerNorm):
     def __init__(self, size: int) -> None:
         super().__init__(size, eps=LAYER_NORM_EPSILON)
@@ -81,13 +86,13 @@ class Layer(nn.Module):
         super().__init__()
         D, F = config.embedding_size, config.bert_intermediate_size
         self.attention = nn.ModuleDict({"self": SelfAttention(config), "output": Output(D, config)})
-        self.intermediate = nn.ModuleDict({"dense": Dense(D, F)})
+        self.intermediate = nn.ModuleDict({"dense": DenseGelu(D, F)})
         self.output = Output(F, config)
 
     def forward(self, x: Tensor, key_bias: Tensor, positions: Tensor | None) -> Tensor:
         context = self.attention["self"](x, key_bias)
         x = self.attention["output"](at(context, positions), at(x, positions))
-        return self.output(ops.gelu(self.intermediate["dense"](x)), x)
+        return self.output(self.intermediate["dense"](x), x)
 
 
 class Bert(nn.Module):

@@ -2,6 +2,11 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -34,6 +39,48 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@cache
+def has_onednn_kernels(dtype: torch.dtype) -> bool:
+    """Whether oneDNN has AVX-512 kernels for this type on this processor."""
+    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def fast_products() -> Iterator[None]:
+    """Run float32 matrix products at the processor's best rate, still in float32.
+
+    PyTorch sends them to MKL, which on AMD processors leaves AVX-512 unused. The only switch that sends
+    them to oneDNN instead is the one that allows it to round to bfloat16, which oneDNN does only with AMX.
+    The choice goes by the processor, never by a timing, so that a run rounds the same way at every start.
+    """
+    with _onednn_products() if _onednn_is_faster_and_exact() else nullcontext():
+        yield
+
+
+@contextmanager
+def _onednn_products() -> Iterator[None]:
+    setting: Any = torch.backends.mkldnn.matmul
+    before, setting.fp32_precision = setting.fp32_precision, "bf16"
+    try:
+        yield
+    finally:
+        setting.fp32_precision = before
+
+
+@cache
+def _onednn_is_faster_and_exact() -> bool:
+    cpuinfo = Path("/proc/cpuinfo")
+    is_amd = "AuthenticAMD" in (cpuinfo.read_text() if cpuinfo.exists() else platform.processor())
+    if not is_amd or not has_onednn_kernels(torch.bfloat16) or torch.cpu._is_amx_tile_supported():
+        return False
+    # Should a later oneDNN take up the permission after all, this product loses its low bits.
+    x = torch.linspace(1, 2, 512 * 512).view(512, 512)
+    with _onednn_products():
+        return torch.equal(x @ torch.eye(512), x)
 
 
 def reuse_freed_memory() -> None:

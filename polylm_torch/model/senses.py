@@ -30,12 +30,12 @@ class Senses(NamedTuple):
 
     def scores(self, vectors: Tensor, biases: Tensor) -> Tensor:
         """[..., K]: E[sense] . vector + b[sense], and -inf in unused slots."""
-        products = (vectors[..., None, :] @ self.embeddings.mT)[..., 0, :]
+        products = (self.embeddings * vectors[..., None, :]).sum(-1)
         return self.only_used(products + F.embedding(self.rows, biases[:, None])[..., 0])
 
     def mix(self, weights: Tensor) -> Tensor:
         """[..., D]: the weighted mean of each token's embeddings."""
-        return (weights[..., None, :] @ self.embeddings)[..., 0, :]
+        return (weights[..., None] * self.embeddings).sum(-2)
 
 
 class Inventory:

@@ -1,6 +1,7 @@
 """The contextual vectors of a sample of some words' occurrences in a corpus."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,10 +19,15 @@ _ROWS = 64
 _TOKENS_A_MASK = 8  # a row serves several occurrences, but keeps most of its context
 
 
+class Contexts(NamedTuple):
+    vectors: Tensor  # [N, D] r at masked occurrences of one word, in float16 to save memory
+    places: Tensor  # [N] their positions in the corpus, ascending
+
+
 def sample_contexts(
     model: PolyLM, vocabulary: Vocabulary, corpus: Corpus, words: Sequence[int], per_word: int, seed: int
-) -> dict[int, Tensor]:
-    """For each word that occurs, the vectors r [N, D] of about `per_word` masked occurrences."""
+) -> dict[int, Contexts]:
+    """For each word that occurs, about `per_word` of its occurrences."""
     places = _sample_places(corpus, words, per_word, np.random.default_rng([seed, 3]))
     vectors = torch.empty(len(places), model.config.embedding_size, dtype=torch.float16)
     with evaluating(model), tqdm(total=len(places), unit=" contexts", disable=None, leave=False) as bar:
@@ -33,7 +39,8 @@ def sample_contexts(
             bar.update(len(which))
     tokens = torch.from_numpy(corpus.ids[places]).long()
     present, counts = tokens.unique(return_counts=True)
-    return dict(zip(present.tolist(), vectors[tokens.argsort(stable=True)].split(counts.tolist()), strict=True))
+    groups = zip(present.tolist(), tokens.argsort(stable=True).split(counts.tolist()), strict=True)
+    return {token: Contexts(vectors[group], torch.from_numpy(places)[group]) for token, group in groups}
 
 
 def _sample_places(corpus: Corpus, words: Sequence[int], per_word: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from polylm_torch.text.vocabulary import SPECIAL_TOKENS, UNK, Vocabulary, count_
 from polylm_torch.training.contexts import sample_contexts
 from polylm_torch.training.corpus import Corpus, open_corpus
 from polylm_torch.training.request import Request
-from polylm_torch.training.split import CONTEXTS_A_WORD, find_clusters
+from polylm_torch.training.split import CONTEXTS_A_WORD, Splitter
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +121,10 @@ def add_senses(
     clusters become the new senses.
     """
     vocabulary, model = checkpoint.vocabulary, checkpoint.build_model().to(device)
-    contexts = sample_contexts(model, vocabulary, corpus, vocabulary.encode(wanted), CONTEXTS_A_WORD, seed)
+    # A few other frequent words show the splitter what contexts are like in general.
+    others = np.setdiff1d(np.argsort(-corpus.counts, kind="stable")[:1000:30], vocabulary.unpredictable_ids)
+    contexts = sample_contexts(model, vocabulary, corpus, [*vocabulary.encode(wanted), *others], CONTEXTS_A_WORD, seed)
+    splitter = Splitter(contexts.values())
     E, b = checkpoint.weights["embeddings"], model.inventory().output_biases.detach().cpu()
     parents, shifts = {}, {}
     for token, n in zip(vocabulary.encode(wanted), wanted.values(), strict=True):
@@ -131,16 +135,16 @@ def add_senses(
         embeddings = 0.1 * E[rows[slot]].std() * torch.randn(spare, E.shape[1])
         biases, ratios = torch.full([spare], math.log(_SPARE_SHARE)), torch.full([spare], _SPARE_SHARE)
         if token in contexts:
-            r = contexts[token].float()
+            r = contexts[token].vectors.float()
             choices = (r @ E[rows].T + b[rows]).argmax(1)
             slot = int(choices.mode().values)
-            found = find_clusters(r[choices == slot], spare + 1)
+            found = splitter.clusters(r[choices == slot], spare + 1)
             kept = (found.centres @ E.T + b).log_softmax(1)[:, rows[slot]].argmax()
-            others = torch.arange(len(found.shares)) != kept
-            used = slice(len(others) - 1)
-            embeddings[used] = found.embedding_shifts[others] - found.embedding_shifts[kept]
-            biases[used] = found.bias_shifts[others] - found.bias_shifts[kept]
-            ratios[used] = found.shares[others] / found.shares[kept]
+            rest = torch.arange(len(found.shares)) != kept
+            used = slice(len(rest) - 1)
+            embeddings[used] = found.embedding_shifts[rest] - found.embedding_shifts[kept]
+            biases[used] = found.bias_shifts[rest] - found.bias_shifts[kept]
+            ratios[used] = found.shares[rest] / found.shares[kept]
         else:
             log.warning("%r is not in the corpus, so its new senses start as near copies", vocabulary.tokens[token])
         parents[token], shifts[token] = int(rows[slot]), (slot, embeddings, biases, ratios)

@@ -71,8 +71,9 @@ def _introduce(checkpoint: Checkpoint, corpus: Corpus, ranks: Ranks) -> None:
     describe_corpus("corpus", corpus, vocabulary)
     log.info(
         "%s",
-        f"model: {checkpoint.n_parameters:,} parameters, {len(vocabulary):,} tokens, {sum(vocabulary.n_senses):,} senses; "
-        f"{run.precision} on {ranks.device}" + (f", {ranks.size} ranks" if ranks.size > 1 else ""),
+        f"model: {checkpoint.n_parameters:,} parameters, {len(vocabulary):,} tokens, "
+        f"{sum(vocabulary.n_senses):,} senses; {run.precision} on {ranks.device}"
+        + (f", {ranks.size} ranks" if ranks.size > 1 else ""),
     )
     if run.precision == "bfloat16" and not has_fast_bfloat16(ranks.device):
         log.warning("this device has no bfloat16 instructions that we know of: float32 may be faster")

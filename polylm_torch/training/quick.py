@@ -24,7 +24,7 @@ from polylm_torch.training.corpus import Corpus
 from polylm_torch.training.growth import resized
 from polylm_torch.training.request import Request
 from polylm_torch.training.scratch import corpus_counts, find_senses_file
-from polylm_torch.training.split import CONTEXTS_A_WORD, find_clusters
+from polylm_torch.training.split import CONTEXTS_A_WORD, Splitter
 
 log = logging.getLogger(__name__)
 
@@ -102,8 +102,10 @@ def split(checkpoint: Checkpoint, corpus: Corpus, device: torch.device) -> Check
     contexts = sample_contexts(
         model, vocabulary, corpus, vocabulary.encode(run.senses_to_come), CONTEXTS_A_WORD, run.seed
     )
+    splitter = Splitter(contexts.values())
     clusters = {
-        token: find_clusters(r.float(), run.senses_to_come[vocabulary.tokens[token]]) for token, r in contexts.items()
+        token: splitter.clusters(sample.vectors.float(), run.senses_to_come[vocabulary.tokens[token]])
+        for token, sample in contexts.items()
     }
 
     n_senses = {vocabulary.tokens[token]: len(found.shares) for token, found in clusters.items()}

@@ -53,7 +53,10 @@ def claimed(request: Request) -> Iterator[None]:
         ) from None
     try:
         for leftover in folder.glob(f"{PARTIAL_PREFIX}*"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink()
         yield
     except InputError:
         if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, request.cache.name}:

@@ -33,7 +33,8 @@ def new_checkpoint(request: Request) -> Checkpoint:
         n_senses = read_n_senses(senses_file, config.max_senses_per_word)
         if unknown := [token for token in n_senses if token not in vocabulary]:
             log.warning(
-                "%s: %d tokens, such as %r, are not in the vocabulary; as in the original, <UNK> gets the last one's senses",
+                "%s: %d tokens, such as %r, are not in the vocabulary; "
+                "as in the original, <UNK> gets the last one's senses",
                 *(senses_file, len(unknown), unknown[0]),
             )
         vocabulary = vocabulary.with_senses(n_senses)
@@ -76,11 +77,15 @@ def _require_usable(
             f"only {len(words)} words reach --min_occurrences_for_vocab={options.min_occurrences_for_vocab}"
         )
     if wants_senses and all(vocabulary.n_senses[index] == 1 for index in words):
-        problem = f"no word reaches --min_occurrences_for_polysemy={options.min_occurrences_for_polysemy} to get several senses"
-        problems.append(problem) if papers_polysemy else log.warning("%s", problem)
+        threshold = options.min_occurrences_for_polysemy
+        problem = f"no word reaches --min_occurrences_for_polysemy={threshold} to get several senses"
+        if papers_polysemy:
+            problems.append(problem)
+        else:
+            log.warning("%s", problem)
     if problems:
         ranked = sorted(counts.values(), reverse=True) or [1]
-        for_vocabulary = min(max(5, total // 300_000), ranked[len(ranked) // 10] if total < 5000 else total)
+        for_vocabulary = max(5, total // 300_000) if total >= 5000 else 1
         for_polysemy = ranked[sum(count >= for_vocabulary for count in ranked) // 9]  # the paper's share of words
         raise InputError(
             f"in this corpus of {total:,} tokens {' and '.join(problems)}.\nTry --min_occurrences_for_vocab="

@@ -16,7 +16,7 @@ from polylm_torch.errors import DivergedError
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.losses import compute_losses
 from polylm_torch.model.polylm import Outputs
-from polylm_torch.model.runtime import reuse_freed_memory
+from polylm_torch.model.runtime import fast_products, reuse_freed_memory
 from polylm_torch.training.adam import TensorFlowAdam, global_norm, gradient
 from polylm_torch.training.schedule import Rates, rates_at
 
@@ -60,6 +60,7 @@ class Trainer:
             # The only buffers that change are the running means, and only rank 0's count.
             self._forward = DistributedDataParallel(self.model, broadcast_buffers=False)
 
+    @fast_products()
     def step(self, towers: Sequence[Batch]) -> StepResult:
         """Raises DivergedError, with nothing changed, if a loss or gradient is not finite."""
         rates = self._rates()

@@ -52,7 +52,8 @@ def test_bad_wic_files(polylm, wic, name, content, cause):
 def write_corpus(folder, name, examples):
     folder.mkdir(parents=True)
     texts = "".join(
-        f'<text><sentence><wf>{cue}</wf><instance id="i{n}" lemma="{lemma}" pos="NOUN">{lemma}</instance></sentence></text>\n'
+        f"<text><sentence><wf>{cue}</wf>"
+        f'<instance id="i{n}" lemma="{lemma}" pos="NOUN">{lemma}</instance></sentence></text>\n'
         for n, (cue, lemma, _) in enumerate(examples)
     )
     (folder / f"{name}.data.xml").write_text(f"<corpus>\n{texts}</corpus>")

@@ -1,4 +1,4 @@
-from importlib import import_module
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -7,13 +7,14 @@ import torch.nn.functional as F
 from polylm_torch.model import ops
 from polylm_torch.model.ops.attention import _fused
 from polylm_torch.model.ops.dropout import dropped_positions
+from polylm_torch.model.ops.gelu import gelu
+from polylm_torch.model.runtime import fast_products
 
 
-@pytest.fixture(params=[False, True], ids=["default products", "oneDNN"])
-def either_backend(request, monkeypatch):
-    if request.param and not torch.backends.mkldnn.is_available():
-        pytest.skip("this build of torch has no oneDNN")
-    monkeypatch.setattr(import_module("polylm_torch.model.ops.linear"), "USE_ONEDNN", request.param)
+@pytest.fixture(params=[nullcontext, fast_products])
+def either_backend(request):
+    with request.param():
+        yield
 
 
 def assert_matches(fast, plain, *shapes, scale=1.0):
@@ -30,16 +31,29 @@ def assert_matches(fast, plain, *shapes, scale=1.0):
     torch.testing.assert_close(*results, rtol=2e-5, atol=2e-5)
 
 
-@pytest.mark.parametrize("inputs, outputs", [(8, 20), (20, 8)])
-def test_linear(either_backend, inputs, outputs):
-    assert_matches(ops.linear, F.linear, (3, 5, inputs), (outputs, inputs), (outputs,))
+def test_products_are_float32_and_the_setting_does_not_leak():
+    x, before = torch.randn(8, 200, 200), torch.get_float32_matmul_precision()
+    with fast_products():
+        products = [x[0] @ x[1], x[0].T @ x[1], x @ x.mT]
+    x = x.double()
+    for product, exact in zip(products, [x[0] @ x[1], x[0].T @ x[1], x @ x.mT], strict=True):
+        assert (product - exact).norm() < 1e-6 * exact.norm()
+    assert torch.get_float32_matmul_precision() == before
+
+
+def test_the_fused_dense_layer_for_inference():
+    x, weight, bias = torch.randn(3, 5, 8), torch.randn(20, 8), torch.randn(20)
+    with torch.no_grad():
+        torch.testing.assert_close(
+            ops.linear_gelu(x, weight, bias), F.gelu(F.linear(x, weight, bias), approximate="tanh")
+        )
 
 
 @pytest.mark.parametrize("scale", [1, 30])
 def test_gelu_is_the_tanh_form(scale):
-    assert_matches(ops.gelu, lambda x: F.gelu(x, approximate="tanh"), (500,), scale=scale)
+    assert_matches(gelu, lambda x: F.gelu(x, approximate="tanh"), (500,), scale=scale)
     x = scale * torch.randn(500)
-    torch.testing.assert_close(ops.gelu(x), F.gelu(x, approximate="tanh"))
+    torch.testing.assert_close(gelu(x), F.gelu(x, approximate="tanh"))
 
 
 @pytest.mark.parametrize("n_senses", [40, 64, 65, 300])

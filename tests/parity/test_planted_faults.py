@@ -35,7 +35,7 @@ def first_divergence(request, live_recording):
 
 
 def test_erf_gelu(monkeypatch, first_divergence):
-    monkeypatch.setattr("polylm_torch.model.ops.gelu", F.gelu)
+    monkeypatch.setattr("polylm_torch.model.ops.linear_gelu", lambda *inputs: F.gelu(F.linear(*inputs)))
     assert first_divergence() == f"{FIRST_PASS}/layer_0"
 
 

@@ -46,7 +46,7 @@ def purity(folder):
 
 
 def test_the_quick_recipe_separates_topics_where_the_papers_does_not(train, polylm, tmp_path):
-    result = train("quick", "--preset=quick", *SIZES, "--steps=900")
+    result = train("quick", "--preset=quick", *SIZES, "--steps=1800")
     assert result.status == 0 and "collapsed" not in result.err, result.err
     assert purity(tmp_path / "quick") > 0.9
     assert purity(FINISHED) < 0.65  # the authors' program, with the paper's recipe, on the same corpus

@@ -2,9 +2,8 @@
 
 from polylm_torch.model.ops.attention import attention
 from polylm_torch.model.ops.dropout import add_dropped, dropout
-from polylm_torch.model.ops.gelu import gelu
-from polylm_torch.model.ops.linear import linear
+from polylm_torch.model.ops.linear import linear, linear_gelu
 from polylm_torch.model.ops.logsumexp import logsumexp_of_scores
 from polylm_torch.model.ops.table import SharedTable
 
-__all__ = ["SharedTable", "add_dropped", "attention", "dropout", "gelu", "linear", "logsumexp_of_scores"]
+__all__ = ["SharedTable", "add_dropped", "attention", "dropout", "linear", "linear_gelu", "logsumexp_of_scores"]

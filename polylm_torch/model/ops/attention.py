@@ -13,7 +13,7 @@ def attention(qkv: Tensor, key_bias: Tensor, n_heads: int, rate: float) -> Tenso
     """softmax(q k / sqrt(D / H) + key_bias) v, from qkv [B, L, 3 D] and key_bias [B, L] to [B, L, D]."""
     B, L, _ = qkv.shape
     heads = qkv.view(B, L, 3, n_heads, -1).permute(2, 0, 3, 1, 4)  # [3, B, H, L, D / H]
-    attend = _Stepwise.apply if qkv.is_cpu else _fused
+    attend = _stepwise if qkv.is_cpu else _fused
     return attend(heads, key_bias, rate).transpose(1, 2).reshape(B, L, -1)
 
 
@@ -22,38 +22,50 @@ def _fused(heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
     return F.scaled_dot_product_attention(query, key, value, key_bias[:, None, None], rate)
 
 
-class _Stepwise(torch.autograd.Function):
-    """For CPUs, whose fused kernel has no dropout and is slower at PolyLM's lengths.
+def _stepwise(heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
+    """For CPUs, whose fused kernel has no dropout and is slower at PolyLM's lengths."""
+    L = key_bias.shape[1]
+    if heads.dtype == torch.bfloat16 and (spare := -L % 16):  # its kernels crawl through a part-filled vector
+        padded = F.pad(heads, (0, 0, 0, spare)), F.pad(key_bias, (0, spare), value=-torch.inf)
+        return _Attention.apply(*padded, rate)[:, :, :L]
+    return _Attention.apply(heads, key_bias, rate)
 
-    Autograd would keep two [B, H, L, L] tensors for the backward pass; this keeps one.
+
+class _Attention(torch.autograd.Function):
+    """Autograd would keep two [B, H, L, L] tensors for each layer. In float32 this keeps neither, and
+    computes the probabilities again. In bfloat16 they are half the size and slower to compute, so it keeps them.
     """
 
     @staticmethod
     def forward(ctx: Any, heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
-        query_scale, value_scale = ctx.scales = heads.shape[-1] ** -0.5, 1 / (1 - rate)
         query, key, value = heads = heads.contiguous()
-        scores = query @ key.mT
-        probabilities = torch.add(key_bias[:, None, None], scores, alpha=query_scale, out=scores).softmax(-1)
-        dropped = dropped_positions(scores.numel(), rate) if rate else None
-        ctx.save_for_backward(heads, probabilities, dropped)
-        if dropped is None:
-            return probabilities @ value
-        return (_zero(scores.copy_(probabilities), dropped) @ value).mul_(value_scale)
+        probabilities = _probabilities(query, key, key_bias)
+        dropped = dropped_positions(probabilities.numel(), rate) if rate else None
+        kept = probabilities.clone() if heads.dtype == torch.bfloat16 and ctx.needs_input_grad[0] else None
+        ctx.save_for_backward(heads, key_bias, dropped, kept)
+        ctx.rate = rate
+        context = _zero(probabilities, dropped) @ value
+        return context.div_(1 - rate) if rate else context
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        heads, probabilities, dropped = ctx.saved_tensors
+        heads, key_bias, dropped, kept = ctx.saved_tensors
         query, key, value = heads
-        query_scale, value_scale = ctx.scales
         grad_query, grad_key, grad_value = grads = torch.empty_like(heads)
-        grad = grad.contiguous() * value_scale
-        scratch = _zero(probabilities.clone(), dropped)
-        torch.matmul(scratch.mT, grad, out=grad_value)
-        grad_probabilities = _zero(torch.matmul(grad.mul_(query_scale), value.mT, out=scratch), dropped)
+        grad = torch.div(grad, 1 - ctx.rate, out=torch.empty_like(value))
+        probabilities = _probabilities(query, key, key_bias) if kept is None else kept.clone()
+        grad_probabilities = _zero(grad * query.shape[-1] ** -0.5 @ value.mT, dropped)
         grad_scores = torch.ops.aten._softmax_backward_data(grad_probabilities, probabilities, -1, grad.dtype)
         torch.matmul(grad_scores, key, out=grad_query)
         torch.matmul(grad_scores.mT, query, out=grad_key)
+        torch.matmul(_zero(probabilities, dropped).mT, grad, out=grad_value)
         return grads, None, None
+
+
+def _probabilities(query: Tensor, key: Tensor, key_bias: Tensor) -> Tensor:
+    scores = query @ key.mT
+    torch.add(key_bias[:, None, None], scores, alpha=query.shape[-1] ** -0.5, out=scores)
+    return torch.softmax(scores, -1, out=scores)
 
 
 def _zero(x: Tensor, positions: Tensor | None) -> Tensor:

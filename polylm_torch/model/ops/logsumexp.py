@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.model.ops.linear import product, transposed_product
+from polylm_torch.model.ops.linear import linear
 
 CHUNK_ELEMENTS = 1 << 21
 _LOG2_E = math.log2(math.e)  # exp2 is several times faster than exp
@@ -20,10 +21,11 @@ class _LogSumExp(torch.autograd.Function):
         scaled = x * _LOG2_E
         tops, sums, kept = [], [], []
         in_chunk, column = left_out // rows, left_out % rows
+        target = torch.arange(len(x), device=x.device)[:, None]
         chunks = zip(weight.split(rows), (bias * _LOG2_E).to(x.dtype).split(rows), strict=True)
         for index, (chunk, shift) in enumerate(chunks):
             chunk, here = chunk.to(x.dtype), in_chunk == index
-            scores = product(scaled, chunk, shift).scatter_add_(1, column * here, here.to(x.dtype) * -1e30)
+            scores = linear(scaled, chunk, shift).index_put_((target, column * here), here.to(x.dtype) * -1e30, True)
             top = scores.amax(1, keepdim=True)
             powers = scores.sub_(top).exp2_()
             tops.append(top)
@@ -49,12 +51,14 @@ class _LogSumExp(torch.autograd.Function):
         for chunk, powers, scale, (to_weight, to_bias) in zip(
             kept[::2], kept[1::2], scales * grad[:, None], outputs, strict=True
         ):
-            grad_x.addcmul_(product(powers, chunk.T), scale)
-            to_weight.copy_(transposed_product(powers, (x * scale).to(x.dtype)))
+            grad_x.addcmul_(powers @ chunk, scale)
+            to_weight.copy_(powers.T @ (x * scale).to(x.dtype))
             to_bias.copy_((scale.T.to(x.dtype) @ powers)[0])
         return grad_x.to(x.dtype), grad_weight, grad_bias, None, None
 
 
 def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor, left_out: Tensor) -> Tensor:
     """(x @ weight.T + bias).logsumexp(1) without the columns left_out [T, K], in the precision of x."""
-    return _LogSumExp.apply(x, weight, bias, left_out, torch.is_grad_enabled())
+    # With only a few distinct sizes, kernels are compiled once and freed blocks fit the next batch.
+    spare = (0, 0, 0, -len(x) % 16)
+    return _LogSumExp.apply(F.pad(x, spare), weight, bias, F.pad(left_out, spare), torch.is_grad_enabled())[: len(x)]
