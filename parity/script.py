@@ -61,7 +61,7 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
             cells += [number * (longest + 2) + 1 + column for column in sorted(columns)]
         unmasked, lengths = pad_rows(rows, *vocabulary.encode([BOS, EOS, PAD]))
         positions, masked = unmasked.new_tensor(cells), unmasked.clone()
-        masked.view(-1)[positions[rng.random(len(cells)) < 0.8]] = vocabulary.id(MASK)
+        masked.view(-1)[[cell for cell in cells if rng.random() < 0.8]] = vocabulary.id(MASK)
         yield Batch(unmasked, masked, lengths, positions, unmasked.view(-1)[positions])
 
 

@@ -52,7 +52,7 @@ def training_inputs(vocabulary: Vocabulary, length: int) -> Iterator[dict[str, n
 def inference_inputs(vocabulary: Vocabulary) -> tuple[list[list[int]], list[int]]:
     rng, frequencies = np.random.default_rng(0), np.array(vocabulary.counts) / sum(vocabulary.counts)
     sizes = np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES).round().astype(int) - 2  # less <S> and </S>
-    rows = [rng.choice(len(vocabulary), size, p=frequencies).tolist() for size in rng.permutation(sizes)]
+    rows = [rng.choice(len(vocabulary), [size], p=frequencies).tolist() for size in rng.permutation(sizes)]
     return rows, [int(rng.integers(len(row))) for row in rows]
 
 

@@ -116,19 +116,14 @@ class LoadedModel:
         ids = [self._id(word) for word in _as_list(words)]
         slots = [(token, slot) for token in ids for slot in range(self.vocabulary.n_senses[token])]
         rows = [int(self.model.sense_rows[slot]) for slot in slots]
-        senses = (
-            Sense(
-                *self.vocabulary.sense_names[row],
-                float(self.model.mean_qp[slot]),
-                [
-                    Neighbour(*self.vocabulary.sense_names[other], float(cosine))
-                    for other, cosine in zip(*near, strict=True)
-                ],
-                self.model.embeddings[row].detach().cpu().numpy().copy(),
-            )
-            for slot, row, *near in zip(slots, rows, *self.inference.neighbours(rows, n_neighbours), strict=True)
-        )
-        return [[next(senses) for _ in range(self.vocabulary.n_senses[token])] for token in ids]
+        names, senses = self.vocabulary.sense_names, {}
+        for slot, row, nearest, cosines in zip(
+            slots, rows, *self.inference.neighbours(rows, n_neighbours), strict=True
+        ):
+            neighbours = [Neighbour(*names[other], float(x)) for other, x in zip(nearest, cosines, strict=True)]
+            vector = self.model.embeddings[row].detach().cpu().numpy().copy()
+            senses[slot] = Sense(*names[row], float(self.model.mean_qp[slot]), neighbours, vector)
+        return [[senses[token, slot] for slot in range(self.vocabulary.n_senses[token])] for token in ids]
 
     def substitutes(
         self, text: Text, word: Focus, top: int = 10, candidates: Sequence[str] | None = None

@@ -108,8 +108,8 @@ class Inference:
             cosines = (table[some] @ table.T).scatter_(1, some[:, None], -torch.inf)
             cosines[:, 0] = -torch.inf
             nearest.append(cosines.topk(n))
-        cosines, indices = (torch.cat(parts).cpu().numpy() for parts in zip(*nearest, strict=True))
-        return indices, cosines
+        values, indices = (torch.cat(parts).cpu().numpy() for parts in zip(*nearest, strict=True))
+        return indices, values
 
     def _map(self, compute: Callable[[Batch], Tensor], queries: Sequence[Query], width: int) -> np.ndarray:
         device = self.model.embeddings.device

@@ -44,7 +44,7 @@ def plot_senses(loaded: LoadedModel, words: Sequence[str], n_neighbours: int = 6
     labels = []
     for index, ((word, number), point) in enumerate(zip(colours, points, strict=True)):
         is_sense, colour = index < len(senses), f"C{colours[word, number] % 10}"
-        axes.scatter(*point, color=colour, s=110 if is_sense else 14, marker="*" if is_sense else "o")
+        axes.scatter(point[0], point[1], color=colour, s=110 if is_sense else 14, marker="*" if is_sense else "o")
         text = f"{word}#{number}" if vocabulary.n_senses[vocabulary.id(word)] > 1 else word
         style: dict[str, Any] = {"fontsize": 12, "weight": "bold"} if is_sense else {"fontsize": 9}
         labels.append(

@@ -1,5 +1,6 @@
 """What commands print, and the exit status that an error gives."""
 
+import io
 import json
 import logging
 import os
@@ -24,6 +25,8 @@ class _Notes(logging.Handler):
 def run_command(command: Callable[[], int | None]) -> int:
     """Run with the library's notes on standard error, and turn errors into a line and an exit status."""
     logger, notes = logging.getLogger("polylm_torch"), _Notes()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a word that the locale cannot spell
     logger.addHandler(notes)
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # one rank speaks for all
     try:

@@ -2,6 +2,9 @@
 
 import csv
 import json
+import logging
+import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +16,8 @@ from polylm_torch.files import read_lines
 from polylm_torch.text.focus import find_word
 from polylm_torch.text.lemmatiser import lemmatise
 from polylm_torch.text.tokeniser import Token, map_tokens, tokenise
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = {"word", "sentence", "label", "id", "pos", "start", "end"}
 _ALIASES = {"lemma": "word", "text": "sentence", "gold": "label", "sense": "label"}
@@ -35,6 +40,8 @@ def read_table(path: Path) -> WsiData:
             gold.setdefault(context.item, {})[context.id] = {row["label"]: 1.0}
     if not contexts:
         raise InputError(f"{path} holds no sentences")
+    if gold and (unlabelled := len(contexts) - sum(map(len, gold.values()))):
+        log.warning("%s: %d rows have no label, and are answered but not scored", path, unlabelled)
     return WsiData(path.name, "2010", list(contexts.values()), gold or None)
 
 
@@ -57,11 +64,11 @@ def _context(row: Row, count: int) -> Context:
 
 def _focus(row: Row, tokens: list[Token], lemma: str, parts: list[str]) -> int:
     if "start" in row or "end" in row:
-        start, end = (row.get(name, "").removesuffix(".0") for name in ("start", "end"))
+        start, end = (row.get(name, "") for name in ("start", "end"))
         if not (start.isdecimal() and end.isdecimal()):
             raise InputError(f"`start` and `end` are character offsets, not {start!r} and {end!r}")
         return find_word(tokens, (int(start), int(end)))
-    forms = [token.text.lower() for token in tokens]
+    forms = [unicodedata.normalize("NFC", token.text.lower()) for token in tokens]
     matches = [index for index, form in enumerate(forms) if lemma in (form, *(lemmatise(form, pos) for pos in parts))]
     if not matches:
         raise InputError(f"no form of {lemma!r} is in the sentence")
@@ -74,15 +81,20 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
     lines = list(read_lines(path))
     is_json = bool(lines) and lines[0][1].lstrip().startswith(("{", "["))
     for number, record in _json_records(path, lines) if is_json else _table_records(path, lines):
-        # A sentence keeps its leading spaces, which offsets count.
-        cells = {
-            _column(name): str(value) for name, value in record.items() if value is not None and str(value).strip()
-        }
-        if cells:
-            yield (
-                number,
-                {name: value if name == "sentence" else value.strip() for name, value in cells.items()},
-            )
+        cells = {_column(name): _cell(_column(name), value) for name, value in record.items()}
+        if row := {name: text for name, text in cells.items() if text.strip()}:
+            yield number, row
+
+
+def _cell(column: str, value: object) -> str:
+    """One spelling for what spreadsheets and data frames write in several."""
+    text = "" if value is None or value != value else str(value)  # NaN marks a missing value
+    if column == "sentence":
+        return text  # as it is, since offsets count its characters
+    text = unicodedata.normalize("NFC", text.strip())
+    if column != "word" and re.fullmatch(r"\d{1,9}\.0+|\d\.\d+E\+0\d", text) and float(text).is_integer():
+        return str(int(float(text)))
+    return text
 
 
 def _column(name: str) -> str:

@@ -63,7 +63,8 @@ def fast_products() -> Iterator[None]:
 
 @contextmanager
 def _onednn_products() -> Iterator[None]:
-    setting: Any = torch.backends.mkldnn.matmul
+    mkldnn: Any = torch.backends.mkldnn  # its type stubs lack `matmul`
+    setting = mkldnn.matmul
     before, setting.fp32_precision = setting.fp32_precision, "bf16"
     try:
         yield

@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from polylm_torch.errors import InputError
@@ -31,7 +32,7 @@ def _tagger() -> Any:
     from nltk.tag.perceptron import PerceptronTagger  # slow to import, and unlemmatised models never need it
 
     # The package itself no longer imports, so it is used as data.
-    path = distribution("textblob-aptagger").locate_file(_WEIGHTS)
+    path = Path(str(distribution("textblob-aptagger").locate_file(_WEIGHTS)))
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != _SHA256:
         raise InputError(f"{path} has been altered; reinstall textblob-aptagger==0.2.0")

@@ -31,6 +31,8 @@ def new_checkpoint(request: Request) -> Checkpoint:
     vocabulary = Vocabulary.from_counts(counts, options.min_occurrences_for_vocab)
     if senses_file := find_senses_file(request):
         n_senses = read_n_senses(senses_file, config.max_senses_per_word)
+        if not n_senses:
+            raise InputError(f"{senses_file} is empty, so no word would get several senses")
         if unknown := [token for token in n_senses if token not in vocabulary]:
             log.warning(
                 "%s: %d tokens, such as %r, are not in the vocabulary; "

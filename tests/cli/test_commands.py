@@ -75,6 +75,12 @@ def test_tag_reads_standard_input_and_keeps_escapes_as_text():
     assert (status, out) == (0, "a bank#2\\x1b[2J\n")
 
 
+def test_a_locale_that_cannot_spell_a_word(monkeypatch, tmp_path):
+    (tmp_path / "text").write_text("café\n", encoding="utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert finish(start("-m", "polylm_torch", "tag", TOY, tmp_path / "text"))[:2] == (0, "caf\\xe9\n")
+
+
 def test_plot_labels_never_overlap(polylm, tmp_path):
     figure = plot_senses(polylm_torch.load(TOY), ["bank", "rock", "bat", "plant", "court", "mouse"], 12)
     figure.canvas.draw()

@@ -124,6 +124,11 @@ def test_a_table_that_cannot_be_read(polylm, tmp_path, content, cause):
     assert polylm("wsi", TOY, write(tmp_path / "table.tsv", content)).refused("table.tsv", cause)
 
 
+def test_numbers_and_accents_have_one_spelling(tmp_path):
+    rows = "id,word,sentence,label,start,end\n1.0,cafe\u0301,a café,2.00,2.0,6.0E+00\n2,café,a cafe\u0301,2,,\n"
+    assert read_table(write(tmp_path / "table", rows)).gold == {"café": {"1": {"2": 1}, "2": {"2": 1}}}
+
+
 def test_without_labels_it_prints_the_key_and_a_collapsed_model_is_called_that(polylm, tmp_path):
     rows = "bank\tthat bank was private .\n" * 6 + "bank\tthe otter saw the steep bank .\n" * 6
     out = polylm("wsi", FINISHED, write(tmp_path / "table.tsv", "word\tsentence\n" + rows)).out

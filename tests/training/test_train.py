@@ -109,6 +109,11 @@ def test_the_papers_thresholds_on_a_small_corpus_get_a_suggestion_that_works(tra
     assert train("run", *TINY, *suggested, "--steps", 1).status == 0
 
 
+def test_an_empty_senses_file_is_refused(train, tmp_path):
+    (tmp_path / "senses").touch()
+    assert train("run", *TINY, "--n_senses_file", tmp_path / "senses").refused("senses is empty")
+
+
 def test_an_original_folder_is_never_trained_in_and_the_printed_command_works(polylm, toy):
     before = contents(toy)
     result = polylm("train", "--model_dir", toy, "--corpus_path", TOY_CORPUS, "--steps", 1)
