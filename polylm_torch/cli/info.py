@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polylm_torch.cli import arguments
@@ -64,5 +65,11 @@ def describe(checkpoint: "Checkpoint") -> str:
         "next step": f"rate {max(0, rates.lr):.3g}, r {rates.dl_r:.4g}, match coefficient {rates.ml_coeff:.3g}",
         "Adam": "moments present" if checkpoint.adam else "no slots: the moments start fresh",
     }
-    files = [(f"{role} file", path) for role, path in checkpoint.sources.items()]
+    files = [(f"{role} file", _shown(path)) for role, path in checkpoint.sources.items()]
     return printable("\n".join(f"{name:16}{value}" for name, value in [*files, *facts.items()]))
+
+
+def _shown(path: Path) -> Path:
+    """A file from a zip is named from the zip on, since the folder it was unpacked to is gone."""
+    gone = [folder for folder in path.parents if not folder.exists()]
+    return path.relative_to(gone[-1]) if gone else path

@@ -13,14 +13,20 @@ LAYER_NORM_EPSILON = 1e-12
 PADDED_KEY_BIAS = -10000.0
 
 
-def _initial(*shape: int) -> nn.Parameter:
-    return nn.Parameter(nn.init.trunc_normal_(torch.empty(shape), std=0.02, a=-0.04, b=0.04))
+def random_parameter(*shape: int, std: float = 0.02, truncated: bool = True) -> nn.Parameter:
+    """Normal values; if truncated, within two deviations."""
+    values = torch.empty(shape)
+    if values.is_meta:  # a model about to be loaded; drawing for it would import torch's compiler, for seconds
+        return nn.Parameter(values)
+    return nn.Parameter(
+        nn.init.trunc_normal_(values, 0, std, -2 * std, 2 * std) if truncated else values.normal_(0, std)
+    )
 
 
 class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = _initial(outputs, inputs)  # TensorFlow's kernel, transposed
+        self.weight = random_parameter(outputs, inputs)  # TensorFlow's kernel, transposed
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -45,7 +51,7 @@ class Embeddings(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.dropout = config.dropout
-        self.position_embeddings = _initial(config.max_seq_len, config.embedding_size)
+        self.position_embeddings = random_parameter(config.max_seq_len, config.embedding_size)
         self.LayerNorm = LayerNorm(config.embedding_size)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.encoder import Bert, at
+from polylm_torch.model.encoder import Bert, at, random_parameter
 from polylm_torch.model.senses import NEVER, Inventory, sense_table
 
 RUNNING_MEAN_RATE = 0.005
@@ -54,7 +54,7 @@ class PolyLM(nn.Module):
         self.register_buffer("mean_qp", uniform)
         self.register_buffer("mean_qd", uniform.clone())
 
-        self.embeddings = nn.Parameter(nn.init.normal_(torch.empty(S, D), std=D**-0.5))
+        self.embeddings = random_parameter(S, D, std=D**-0.5, truncated=False)
         self.biases = nn.Parameter(torch.zeros(S - 1))
         self.sense_weights = nn.Parameter(torch.zeros(rows.shape))
         if config.use_disambiguation_layer:

@@ -11,7 +11,7 @@ import torch
 from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.options import with_flags
 from polylm_torch.checkpoint.original import Overrides
-from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.checkpoint.source import read_checkpoint, resolve
 from polylm_torch.checkpoint.state import Checkpoint, Restart, Run
 from polylm_torch.errors import InputError
 from polylm_torch.text.vocabulary import read_counts, read_n_senses
@@ -121,7 +121,7 @@ def _origin(request: Request) -> dict[str, str]:
 
     vocabulary, senses = request.vocab_path, request.n_senses_file
     return {
-        "init_from": Path(request.init_from).resolve().name if request.init_from else "",
+        "init_from": digest(str(resolve(request.init_from).resolve())) if request.init_from else "",
         "preset": request.preset if request.preset == "quick" else "",
         "extend_vocab": "yes" if request.extend_vocab else "",
         "vocab_path": digest(read_counts(vocabulary)) if vocabulary else "",

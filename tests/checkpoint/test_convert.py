@@ -82,7 +82,7 @@ def test_any_way_of_pointing_at_the_model(converts, toy, name):
 def test_a_zip_made_on_a_mac(converts, toy, tmp_path):
     (toy.parent / "__MACOSX/toy").mkdir(parents=True)
     (toy.parent / f"__MACOSX/toy/._{PREFIX}.index").touch()
-    converts(shutil.make_archive(tmp_path / "model", "zip", toy.parent))
+    assert " model.zip/toy/vocab.txt" in converts(shutil.make_archive(tmp_path / "model", "zip", toy.parent)).out
 
 
 def test_an_empty_destination_is_filled(converts, tmp_path):

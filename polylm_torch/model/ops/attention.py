@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from polylm_torch.model.ops.dropout import dropped_positions
 
@@ -48,6 +49,7 @@ class _Attention(torch.autograd.Function):
         return context.div_(1 - rate) if rate else context
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         heads, key_bias, dropped, kept = ctx.saved_tensors
         query, key, value = heads

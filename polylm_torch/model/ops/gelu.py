@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 # (1 + tanh(u)) / 2 is sigmoid(2u), so gelu(x) = x sigmoid(A x + B x^3).
 _A = 2 * math.sqrt(2 / math.pi)
@@ -27,6 +28,7 @@ class _Gelu(torch.autograd.Function):
         return y
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         return grad * ctx.saved_tensors[0]
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from polylm_torch.model.ops.linear import linear
 
@@ -40,6 +41,7 @@ class _LogSumExp(torch.autograd.Function):
         return result[:, 0]
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         x, scales, *kept = ctx.saved_tensors
         grad_x, grad_weight, grad_bias = (

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 Notes = list[tuple[Tensor, Tensor]]  # indices, and their rows' gradients
 
@@ -20,6 +21,7 @@ class _Share(torch.autograd.Function):
         return table.view_as(table)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         while ctx.notes:
             grad.index_add_(0, *ctx.notes.pop())
@@ -34,6 +36,7 @@ class _Lookup(torch.autograd.Function):
         return F.embedding(indices, table)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[None, None, None]:
         ctx.notes.append((ctx.saved_tensors[0].flatten(), grad.flatten(0, -2)))
         return None, None, None

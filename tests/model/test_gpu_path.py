@@ -1,0 +1,28 @@
+"""The branches that a GPU takes, run without one."""
+
+import torch
+
+from parity.run import Request, run_check
+from parity.script import random_batches
+from polylm_torch.model.losses import compute_losses
+from polylm_torch.training.adam import global_norm
+from tests.helpers import TOY, TOY_RECORDING, random_checkpoint
+
+
+def test_they_match_the_original(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False), raising=False)
+    assert not torch.ones(1).is_cpu
+    report = run_check(Request(TOY, against=TOY_RECORDING))
+    assert report.passed, report.text()
+
+
+def test_they_never_read_a_value_on_the_host():
+    """The meta device has no values, so reading one, or a shape that depends on one, would raise."""
+    checkpoint, device = random_checkpoint(dropout=0.1), torch.device("meta")
+    model, batch = checkpoint.build_model().to(device), next(random_batches(checkpoint, 0)).to(device)
+    model.precision = torch.bfloat16
+    outputs = model(batch)
+    compute_losses(outputs, 1.5, 0.1).loss.backward()
+    norm = global_norm([parameter.grad for parameter in model.parameters()])
+    model.update_running_means(batch.targets, outputs, norm.isfinite())
+    assert (norm.device, norm.dtype) == (device, torch.float32)
