@@ -6,7 +6,7 @@ entry of the expected recording is either an input or checked.
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,7 @@ SCHEDULE_BOUND = 1e-6
 
 _LOSSES = ("lm_loss", "d_loss", "m_loss", "loss")
 _INPUT = re.compile(
-    rf"@made_with|batches/\d+/@(dl_r|ml_coeff)|.*/(inputs|tower_\d+)/({'|'.join(INPUTS)})"
+    rf"@made_with|@towers|batches/\d+/@(dl_r|ml_coeff)|.*/(inputs|tower_\d+)/({'|'.join(INPUTS)})"
     r"|queries/(text|index)|neighbours/query"
 )
 # Their true gradient is 0, so Adam turns rounding noise into whole steps. They affect no output.
@@ -46,12 +46,25 @@ class Check:
         return share if self.passed or share > 1 else math.inf
 
 
-def compare(expected: Recording, actual: Recording, start: Mapping[str, np.ndarray]) -> list[Check]:
-    """`start` holds the checkpoint's variables, from which the weights' change is measured."""
-    comparison = _Comparison(expected, actual, start)
-    checks = [*comparison.identity(), *comparison.results()]
-    unchecked = [path for path in expected if path not in comparison.seen and not _INPUT.fullmatch(path)]
-    checks += [Check("coverage", f"{path} (not computed by the other side)", math.inf, 0) for path in unchecked]
+def compare(
+    expected: Recording, replay: Callable[[Recording], Recording], start: Mapping[str, np.ndarray]
+) -> list[Check]:
+    """`replay` gives the other side's recording of a part of `expected`. One part is held at a time.
+
+    `start` holds the checkpoint's variables, from which the weights' change is measured.
+    """
+    shared = {path: value for path, value in expected.items() if path.startswith(("vocab/", "@global_step"))}
+    parts: dict[str, Recording] = {name: dict(shared) for name in ("batches", *RUNS, "the rest")}
+    for path, value in expected.items():
+        parts.get(path.partition("/")[0], parts["the rest"])[path] = value
+    checks = []
+    for name, part in parts.items():
+        comparison = _Comparison(part, replay(part), start)
+        identity = list(comparison.identity())
+        checks += [*(identity if name == "batches" else []), *comparison.results()]
+        unchecked = [path for path in part if path not in comparison.seen and not _INPUT.fullmatch(path)]
+        checks += [Check("coverage", f"{path} (not computed by the other side)", math.inf, 0) for path in unchecked]
+        del comparison
     if not any(check.bound for check in checks):
         checks.append(Check("coverage", "the recording (it holds no result to compare)", math.inf, 0))
     return checks
@@ -104,8 +117,6 @@ class _Comparison:
             yield self.exact("counters", path)
 
     def results(self) -> Iterator[Check]:
-        for path in self._present("", "@towers"):
-            yield self.exact("counters", path)
         for batch in numbered(self.expected, "batches/"):
             yield from self._layers(batch)
             yield from self._predictions(f"{batch}/outputs/")

@@ -32,14 +32,16 @@ class PortSide:
     ) -> None:
         self.name = f"polylm_torch, PyTorch {torch.__version__}, {device}, {precision}"
         self.vocabulary = checkpoint.vocabulary
-        self._checkpoint = replace(checkpoint, config=replace(checkpoint.config, dropout=0.0))
+        # The other side knows the original's schedule alone.
+        self._checkpoint = replace(checkpoint, restart=None, config=replace(checkpoint.config, dropout=0.0))
         self._device, self._precision = device, precision
         self.max_seq_len, self.global_step = checkpoint.config.max_seq_len, checkpoint.global_step
 
     def rewind(self, fresh_moments: bool) -> None:
         start = self._checkpoint
+        vars(self).pop("_trainer", None)  # before copying, so that the model is not held three times
         if fresh_moments:
-            start = replace(start, adam=None, restart=None, options=replace(start.options, **FRESH_OPTIONS))
+            start = replace(start, adam=None, options=replace(start.options, **FRESH_OPTIONS))
         copy = replace(start, weights=deepcopy(start.weights), adam=deepcopy(start.adam))
         self._trainer = Trainer(copy, self._device, self._precision)
 

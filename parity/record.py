@@ -48,7 +48,8 @@ def record_identity(side: Side) -> Recording:
 
 def record(side: Side, script: Recording) -> Recording:
     """`script` is any recording. Only its inputs are read, and which steps it keeps variables for."""
-    side.rewind(fresh_moments=False)
+    if any(under(script, group) for group in ("batches", "queries", "neighbours")):
+        side.rewind(fresh_moments=False)
     out = record_identity(side)
     out["@towers"] = n_towers(script)
     for batch in numbered(script, "batches/"):
@@ -66,8 +67,9 @@ def record(side: Side, script: Recording) -> Recording:
         query = _required(script, "neighbours/query")
         out |= inside("neighbours", {"query": query, **side.neighbours(query.tolist())})
     for run in RUNS:
-        side.rewind(fresh_moments=run == "fresh_steps")
-        for step in numbered(script, f"{run}/"):
+        for index, step in enumerate(numbered(script, f"{run}/")):
+            if index == 0:
+                side.rewind(fresh_moments=run == "fresh_steps")
             out |= inside(step, _record_step(side, under(script, step), step))
     return out
 

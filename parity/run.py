@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -123,7 +124,7 @@ def _judge(side: Side, expected: Recording, checkpoint: Checkpoint) -> Report:
             checks.append(Check("inputs", f"{path} (longer than max_seq_len)", math.inf, 0))
     if all(check.passed for check in checks):
         try:
-            checks = compare(expected, record(side, expected), export_variables(checkpoint))
+            checks = compare(expected, partial(record, side), export_variables(checkpoint))
         except DivergedError as error:
             checks.append(Check("losses (steps)", str(error), math.nan, 0))
     return Report(str(expected.get("@made_with", "a recording")), side.name, checks, [_KEY_BIAS_NOTE])

@@ -138,7 +138,7 @@ def add_senses(
             r = contexts[token].vectors.float()
             choices = (r @ E[rows].T + b[rows]).argmax(1)
             slot = int(choices.mode().values)
-            found = splitter.clusters(r[choices == slot], spare + 1)
+            found = splitter.clusters(r[choices == slot], spare + 1, merge_below=0)
             kept = (found.centres @ E.T + b).log_softmax(1)[:, rows[slot]].argmax()
             rest = torch.arange(len(found.shares)) != kept
             used = slice(len(rest) - 1)

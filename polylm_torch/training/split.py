@@ -11,16 +11,19 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 from torch import Tensor
 
 from polylm_torch.training.contexts import Contexts
 
-CONTEXTS_A_WORD = 300
-SHARPNESS = 20.0  # of the choice between senses, in units of the contexts' total variance
+CONTEXTS_A_WORD = 500
+SHARPNESS = 10.0  # of the choice between senses, in units of the contexts' total variance
 MOST_SPREAD = 2.0  # in nats: how far a shift may move a sense's score across all words' contexts
 SAME_PASSAGE = 40, 2000  # tokens apart: not in each other's window, but probably in one document
 PLAIN_WEIGHT = 0.05  # of the ordinary distance, which is all that a shuffled corpus leaves
-_RESTARTS, _ITERATIONS = 3, 15
+MERGE_BELOW = 0.94  # the mean cosine distance under which two clusters are one sense
+LEAST_SHARE = 0.02
 
 
 class Clusters(NamedTuple):
@@ -60,11 +63,11 @@ class Splitter:
         metric = topical @ topical.T + PLAIN_WEIGHT**2 * torch.eye(D) / variances.mean()
         self._projection = torch.linalg.cholesky(metric.double()).float()
 
-    def clusters(self, vectors: Tensor, most: int) -> Clusters:
+    def clusters(self, vectors: Tensor, most: int, merge_below: float = MERGE_BELOW) -> Clusters:
         """Up to `most` clusters of vectors [N, D], with shifts that keep the word about as likely as it was."""
         mean = vectors.mean(0)
         points = (vectors - mean) @ self._projection
-        members = F.one_hot(cluster(points, most).unique(return_inverse=True)[1]).float()
+        members = F.one_hot(cluster(points, most, merge_below)).float()
         members = members[:, members.sum(0).argsort(descending=True, stable=True)]
         shares, averaging = members.mean(0), members.T / members.sum(0)[:, None]
         centres = averaging @ points
@@ -79,13 +82,15 @@ class Splitter:
         return Clusters(averaging @ vectors, shares, shifts, biases)
 
 
-def cluster(points: Tensor, k: int) -> Tensor:
-    """Each point's cluster, in the best of a few runs from seeded starts. Some clusters may end empty."""
-    generator, k = torch.Generator().manual_seed(0), min(k, len(points))
-    starts = torch.stack([torch.randperm(len(points), generator=generator)[:k] for _ in range(_RESTARTS)])
-    centres = points[starts]
-    for _ in range(_ITERATIONS):
-        closeness, labels = (points @ centres.mT - centres.square().sum(2)[:, None] / 2).max(2)
-        members = F.one_hot(labels, k).float()
-        centres = members.mT @ points / members.sum(1)[..., None].clamp(min=1)
-    return labels[closeness.sum(1).argmax()]
+def cluster(points: Tensor, most: int, merge_below: float) -> Tensor:
+    """Each point's cluster, by average linkage on cosines, which gives the uneven sizes that real senses have."""
+    if len(points) < 2:
+        return torch.zeros(len(points), dtype=torch.long)
+    directions = F.normalize(points)
+    tree = linkage(squareform((1 - directions @ directions.T).clamp(min=0).numpy(), checks=False), "average")
+    cuts = fcluster(tree, most, "maxclust"), fcluster(tree, merge_below, "distance")
+    members = F.one_hot(torch.from_numpy(min(cuts, key=max)).long() - 1).float()
+    # The points of a cluster too small to be a sense join the nearest one that is not.
+    members = members[:, members.mean(0) >= min(LEAST_SHARE, 1 / most)]
+    nearest = torch.cdist(points, members.T @ points / members.sum(0)[:, None]).argmin(1)
+    return torch.where(members.any(1), members.argmax(1), nearest)

@@ -97,7 +97,7 @@ def test_torchs_adam_fails_the_live_check_from_zeroed_moments(monkeypatch):
 @pytest.fixture(scope="module")
 def judge():
     start = export_variables(read_checkpoint(TOY))
-    return lambda expected, actual: Report("", "", compare(expected, actual, start))
+    return lambda expected, actual: Report("", "", compare(expected, lambda _: actual, start))
 
 
 def test_every_recorded_result_is_checked_and_nan_never_passes(judge):
