@@ -22,7 +22,7 @@ SCHEDULE_BOUND = 1e-6
 _LOSSES = ("lm_loss", "d_loss", "m_loss", "loss")
 _INPUT = re.compile(
     rf"@made_with|@towers|batches/\d+/@(dl_r|ml_coeff)|.*/(inputs|tower_\d+)/({'|'.join(INPUTS)})"
-    r"|queries/(text|index)|neighbours/query"
+    r"|queries/(text|index)|neighbours/(query|tied)"
 )
 # Their true gradient is 0, so Adam turns rounding noise into whole steps. They affect no output.
 _KEY_BIAS = "attention/self/key/bias"
@@ -235,8 +235,9 @@ class _Comparison:
     def _neighbours(self) -> Iterator[Check]:
         for path in self._present("neighbours/", "similarities", "tokens", "sense_numbers"):
             n_senses = self.expected["vocab/n_senses"][self.expected["neighbours/query"]]
-            used = np.arange(self.expected[path].shape[1]) < n_senses[:, None]
+            shape = self.expected[path].shape
+            used = np.broadcast_to(np.arange(shape[1])[:, None] < n_senses[:, None, None], shape)
             if path.endswith("similarities"):
                 yield self._closeness("neighbours' cosines", path, used)
             else:
-                yield self.exact("neighbours", path, used)
+                yield self.exact("neighbours", path, used & ~self.actual.get("neighbours/tied", np.False_))

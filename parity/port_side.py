@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from parity.record import Arrays
-from parity.recording import FRESH_OPTIONS, N_NEIGHBOURS, inside
+from parity.recording import FRESH_OPTIONS, inside
 from polylm_torch.checkpoint.names import NameTable, export_variables
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.inference import Inference
@@ -90,10 +90,10 @@ class PortSide:
             answers["qd"] = inference.sense_probabilities(queries, "disambiguation")
         return answers
 
-    def neighbours(self, token_ids: Sequence[int]) -> Arrays:
+    def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:
         model = self._trainer.model
         rows = model.sense_rows[list(token_ids)].cpu()
-        nearest, cosines = Inference(model, self.vocabulary).neighbours(rows.flatten().tolist(), N_NEIGHBOURS)
+        nearest, cosines = Inference(model, self.vocabulary).neighbours(rows.flatten().tolist(), n)
         names = [self.vocabulary.sense_names[row] for row in nearest.flat]
         return {
             "tokens": np.reshape([self.vocabulary.ids[word] for word, _ in names], (*rows.shape, -1)),

@@ -5,11 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from parity.recording import INPUTS, RUNS, Recording, inside, numbered, under
+from parity.recording import INPUTS, N_NEIGHBOURS, RUNS, Recording, inside, numbered, under
 from polylm_torch.errors import InputError
 from polylm_torch.text.vocabulary import Vocabulary
 
 Arrays = Mapping[str, np.ndarray]
+
+_COSINE_NOISE = 1e-6
 
 
 class Side(Protocol):
@@ -32,7 +34,7 @@ class Side(Protocol):
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays: ...
 
-    def neighbours(self, token_ids: Sequence[int]) -> Arrays: ...
+    def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays: ...
 
 
 def record_identity(side: Side) -> Recording:
@@ -65,7 +67,7 @@ def record(side: Side, script: Recording) -> Recording:
         out |= inside("queries", {**asked, **answers})
     if under(script, "neighbours"):
         query = _required(script, "neighbours/query")
-        out |= inside("neighbours", {"query": query, **side.neighbours(query.tolist())})
+        out |= inside("neighbours", {"query": query, **_neighbours(side, query.tolist())})
     for run in RUNS:
         for index, step in enumerate(numbered(script, f"{run}/")):
             if index == 0:
@@ -92,6 +94,14 @@ def _record_step(side: Side, script: Recording, step: str) -> Recording:
             variable, _, slot = name.rpartition("/")
             out[f"{'adam_m' if slot == 'Adam' else 'adam_v'}/{variable}"] = value
     return out
+
+
+def _neighbours(side: Side, token_ids: Sequence[int]) -> Recording:
+    """With `tied`: where a cosine is so near the next or the last that float32 leaves their order open."""
+    found = side.neighbours(token_ids, N_NEIGHBOURS + 1)
+    ties = -np.diff(found["similarities"], prepend=1, append=-np.inf) < _COSINE_NOISE  # 1 is the sense's own
+    found = {**found, "tied": ties[..., :-1] | ties[..., 1:]}
+    return {name: values[..., :N_NEIGHBOURS] for name, values in found.items()}
 
 
 def _inputs(script: Recording, group: str) -> Arrays:

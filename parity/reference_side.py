@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from parity.record import Arrays
-from parity.recording import FRESH_OPTIONS, N_NEIGHBOURS
+from parity.recording import FRESH_OPTIONS
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
@@ -106,12 +106,12 @@ class ReferenceSide:
         inputs = query_inputs(rows, indices, self.vocabulary, self.max_seq_len)
         return self._reference.infer(inputs, ["qp", "qd", "target_reps", "target_token_probs"])
 
-    def neighbours(self, token_ids: Sequence[int]) -> Arrays:
+    def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:
         (table,) = self._reference.variables(["polylm/embeddings"]).values()
         table /= np.linalg.norm(table, axis=1, keepdims=True)
         rows = self._reference.sense_rows
         cosines = table[rows[list(token_ids)]] @ table[1:].T
-        nearest = np.argsort(-cosines, kind="stable")[..., 1 : N_NEIGHBOURS + 1]
+        nearest = np.argsort(-cosines, kind="stable")[..., 1 : n + 1]
         tokens, sense_numbers = np.nonzero(rows)  # in the order of the table's rows
         return {
             "tokens": tokens[nearest],

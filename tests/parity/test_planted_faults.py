@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 
 from parity.compare import compare
+from parity.port_side import PortSide
+from parity.record import record
 from parity.recording import read_recording
 from parity.report import Report
 from parity.run import Request, run_check
@@ -114,6 +116,16 @@ def test_every_recorded_result_is_checked_and_nan_never_passes(judge):
         spoiled = {**recording, path: np.full_like(recording[path], np.nan)}
         assert not judge(recording, spoiled).passed, path
     assert not judge(spoiled, spoiled).passed
+
+
+def test_neighbours_must_be_the_same_unless_their_cosines_tie(judge):
+    toy = read_checkpoint(TOY)
+    script = {path: x for path, x in read_recording(TOY_RECORDING).items() if path.startswith("neighbours/")}
+    distinct = record(PortSide(toy), script)
+    toy.weights["embeddings"][1:] = toy.weights["embeddings"][1]
+    for recording, passes in (distinct, False), (record(PortSide(toy), script), True):
+        swapped = {**recording, "neighbours/tokens": recording["neighbours/tokens"][..., ::-1]}
+        assert judge(swapped, recording).passed == passes
 
 
 def test_a_comparison_of_nothing_never_passes(judge):
