@@ -16,7 +16,7 @@ from polylm_torch.training.corpus import Corpus
 
 _SCAN_TOKENS = 1 << 22
 _ROWS = 64
-_TOKENS_A_MASK = 8  # a row serves several occurrences, but keeps most of its context
+_TOKENS_A_MASK = 16  # a row serves several occurrences, but keeps most of its context
 
 
 class Contexts(NamedTuple):

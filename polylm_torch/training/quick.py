@@ -16,6 +16,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.runtime import choose_precision
 from polylm_torch.model.senses import sense_table
+from polylm_torch.text.lemmatiser import known_lemmas
 from polylm_torch.text.tagger import tag
 from polylm_torch.text.vocabulary import SPECIAL_TOKENS, Vocabulary, read_n_senses
 from polylm_torch.training import one_sense
@@ -87,7 +88,12 @@ def _count_at_rank(counts: list[int], rank: int, least: int) -> int:
 
 
 def _is_content_word(token: str) -> bool:
-    return token.isalpha() and len(token) > 2 and token != "have" and tag([token])[0].startswith(("NN", "VB", "JJ"))
+    if not token.isalpha() or len(token) < 3 or token == "have":
+        return False
+    # Out of context, the tagger takes words such as `right`, `close` and `sphere` for adverbs.
+    (label,) = tag([token])
+    in_wordnet = any(token in known_lemmas(pos) for pos in ("noun", "verb", "adj"))
+    return label.startswith(("NN", "VB", "JJ")) or (label.startswith(("RB", "WRB")) and in_wordnet)
 
 
 def split(checkpoint: Checkpoint, corpus: Corpus, device: torch.device) -> Checkpoint:

@@ -26,7 +26,9 @@ class _LogSumExp(torch.autograd.Function):
         chunks = zip(weight.split(rows), (bias * _LOG2_E).to(x.dtype).split(rows), strict=True)
         for index, (chunk, shift) in enumerate(chunks):
             chunk, here = chunk.to(x.dtype), in_chunk == index
-            scores = linear(scaled, chunk, shift).index_put_((target, column * here), here.to(x.dtype) * -1e30, True)
+            scores = linear(scaled, chunk, shift)
+            # Columns of other chunks add 0 to column 0, so no shape depends on a value.
+            scores.index_put_((target, column * here), here.to(x.dtype) * -1e30, accumulate=True)
             top = scores.amax(1, keepdim=True)
             powers = scores.sub_(top).exp2_()
             tops.append(top)
@@ -44,11 +46,8 @@ class _LogSumExp(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         x, scales, *kept = ctx.saved_tensors
-        grad_x, grad_weight, grad_bias = (
-            grad.new_zeros(x.shape),
-            grad.new_empty(ctx.shape),
-            grad.new_empty(ctx.shape[0]),
-        )
+        grad_x = grad.new_zeros(x.shape)
+        grad_weight, grad_bias = grad.new_empty(ctx.shape), grad.new_empty(ctx.shape[0])
         outputs = zip(grad_weight.split(ctx.rows), grad_bias.split(ctx.rows), strict=True)
         for chunk, powers, scale, (to_weight, to_bias) in zip(
             kept[::2], kept[1::2], scales * grad[:, None], outputs, strict=True
