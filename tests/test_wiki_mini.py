@@ -1,0 +1,37 @@
+import doctest
+
+import pytest
+
+import polylm_torch
+from parity.run import Request, run_check
+from tests.helpers import ROOT, SHARED, needs_shared
+
+
+def test_it_fits_its_size_limit():
+    assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 15_000_000
+
+
+def test_the_readme_shows_its_real_output():
+    failed, tried = doctest.testfile(str(ROOT / "README.md"), module_relative=False, encoding="utf-8")
+    assert (failed, tried) == (0, 4)
+
+
+def test_an_inflected_word_gets_its_lemmas_senses():
+    model = polylm_torch.load("wiki-mini")
+    stones = model.disambiguate("The cliffs are made of volcanic rocks.", "rocks")
+    assert stones.argmax() != model.disambiguate("The band played rock and jazz.", "rock").argmax()
+
+
+def test_it_passes_the_parity_check_in_tensorflows_format():
+    report = run_check(Request("wiki-mini"))
+    assert report.passed, report.text()
+
+
+@needs_shared
+def test_it_scores_what_the_docs_say(polylm):
+    row = next(
+        line
+        for line in polylm("wsi", "wiki-mini", SHARED / "data/SemEval-2013").out.splitlines()
+        if line.startswith("model")
+    )
+    assert [float(figure) for figure in row.split()[1:]] == pytest.approx([57.6, 11.5, 25.7], abs=0.11)
