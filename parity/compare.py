@@ -97,12 +97,7 @@ def _ratio(difference: float, size: float) -> float:
 def _depth(path: str) -> tuple[bool, bool, int, str]:
     """Sorts an encoder's stages, or its variables, from input to output."""
     layer = re.search(r"layer_(\d+)", path)
-    return (
-        "prediction" in path,
-        "unmasked" in path,
-        int(layer[1]) if layer else -1 - path.endswith("input"),
-        path,
-    )
+    return ("prediction" in path, "unmasked" in path, int(layer[1]) if layer else -1 - path.endswith("input"), path)
 
 
 class _Comparison:

@@ -20,10 +20,7 @@ from polylm_torch.model.taps import tap
 from polylm_torch.training.adam import gradient
 from polylm_torch.training.step import CPU, Trainer
 
-_PASSES = {
-    "disambiguation": ("disambiguation_masked", "disambiguation_unmasked"),
-    "prediction": ("prediction",),
-}
+_PASSES = {"disambiguation": ("disambiguation_masked", "disambiguation_unmasked"), "prediction": ("prediction",)}
 
 
 class PortSide:

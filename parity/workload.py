@@ -118,10 +118,7 @@ def _matrix_rate(job: dict[str, Any]) -> float:
     from polylm_torch.model.runtime import PRECISIONS, choose_device, fast_products, reuse_freed_memory
 
     reuse_freed_memory()
-    options: dict[str, Any] = {
-        "device": choose_device(job["device"]),
-        "dtype": PRECISIONS[job["implementation"]],
-    }
+    options: dict[str, Any] = {"device": choose_device(job["device"]), "dtype": PRECISIONS[job["implementation"]]}
     x, weight = torch.randn(4096, 256, **options), torch.randn(256, 1024, **options)
     y = x @ weight
     with fast_products():
@@ -156,11 +153,7 @@ def measure(job: dict[str, Any]) -> dict[str, Any]:
         work = _port(job, config, vocabulary)
     warm_up, repeats = (4, 9) if job["task"] == "train" else (1, 3)
     seconds = median(_times(work, warm_up + repeats)[warm_up:])
-    return {
-        "seconds": seconds,
-        "peak_bytes": _peak_bytes(),
-        "flops": matrix_flops(job["task"], config, job["length"]),
-    }
+    return {"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": matrix_flops(job["task"], config, job["length"])}
 
 
 if __name__ == "__main__":

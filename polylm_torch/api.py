@@ -132,11 +132,7 @@ class LoadedModel:
         return self.substitutes_batch([text], [word], top, candidates)[0]
 
     def substitutes_batch(
-        self,
-        texts: Sequence[Text],
-        words: Sequence[Focus],
-        top: int = 10,
-        candidates: Sequence[str] | None = None,
+        self, texts: Sequence[Text], words: Sequence[Focus], top: int = 10, candidates: Sequence[str] | None = None
     ) -> list[list[Substitute]]:
         if top < 0:
             raise InputError(f"top cannot be negative, but is {top}")

@@ -41,13 +41,7 @@ TINY = [
 def start(*arguments, **options):
     """Python in a real process, with its output captured."""
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    options = {
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.PIPE,
-        "text": True,
-        "env": environment,
-        **options,
-    }
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": environment, **options}
     return subprocess.Popen([sys.executable, *map(str, arguments)], **options)
 
 

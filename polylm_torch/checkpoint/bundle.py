@@ -11,22 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylm_torch.checkpoint.wire import (
-    field,
-    fixed32_field,
-    format_table,
-    masked_crc,
-    parse_message,
-    parse_table,
-)
+from polylm_torch.checkpoint.wire import field, fixed32_field, format_table, masked_crc, parse_message, parse_table
 from polylm_torch.errors import InputError
 
-_DTYPES: dict[int, np.dtype] = {
-    1: np.dtype("<f4"),
-    2: np.dtype("<f8"),
-    3: np.dtype("<i4"),
-    9: np.dtype("<i8"),
-}
+_DTYPES: dict[int, np.dtype] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<i4"), 9: np.dtype("<i8")}
 _DTYPE_NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
 _NUM_SHARDS, _ENDIANNESS, _VERSION = 1, 2, 3  # BundleHeaderProto
 _DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _CRC, _SLICES = range(1, 8)  # BundleEntryProto

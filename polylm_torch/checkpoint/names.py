@@ -11,15 +11,8 @@ from polylm_torch.checkpoint.state import AdamState, Checkpoint
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 
-_TRAINED = {
-    "polylm/embeddings": "embeddings",
-    "polylm/biases": "biases",
-    "polylm/sense_weights": "sense_weights",
-}
-_RUNNING_MEANS = {
-    "polylm/mean_qp": "mean_qp",
-    "polylm/mean_qd": "mean_qd",
-}
+_TRAINED = {"polylm/embeddings": "embeddings", "polylm/biases": "biases", "polylm/sense_weights": "sense_weights"}
+_RUNNING_MEANS = {"polylm/mean_qp": "mean_qp", "polylm/mean_qd": "mean_qd"}
 # Under polylm/<encoder>/bert/ and <encoder>.bert.
 _EACH_ENCODER = {
     "embeddings/position_embeddings": "embeddings.position_embeddings",
@@ -68,10 +61,7 @@ class Entry(NamedTuple):
 class NameTable:
     def __init__(self, config: ModelConfig) -> None:
         trained = dict(_TRAINED)
-        encoders = {
-            "disambiguation": config.n_disambiguation_layers,
-            "prediction": config.n_prediction_layers,
-        }
+        encoders = {"disambiguation": config.n_disambiguation_layers, "prediction": config.n_prediction_layers}
         if not config.use_disambiguation_layer:
             del encoders["disambiguation"]
         for encoder, n_layers in encoders.items():

@@ -96,10 +96,7 @@ def _config(bundle: Bundle, flags: Mapping[str, Any], heads: int | None) -> Mode
 
 def _vocabulary_files(folder: Path, flags: Mapping[str, Any], overrides: Overrides) -> dict[str, Path]:
     files = {}
-    for role, flag, name in (
-        ("vocabulary", "vocab_path", "vocab.txt"),
-        ("senses", "n_senses_file", "n_senses.txt"),
-    ):
+    for role, flag, name in (("vocabulary", "vocab_path", "vocab.txt"), ("senses", "n_senses_file", "n_senses.txt")):
         path = getattr(overrides, flag) or find_companion(folder, name, flags.get(flag), flags.get("model_dir"))
         if path:
             files[role] = Path(path)

@@ -17,10 +17,7 @@ _NO_OVERRIDES = Overrides()
 
 
 def read_checkpoint(
-    source: Path | str,
-    version: int | None = None,
-    overrides: Overrides = _NO_OVERRIDES,
-    with_optimizer: bool = True,
+    source: Path | str, version: int | None = None, overrides: Overrides = _NO_OVERRIDES, with_optimizer: bool = True
 ) -> Checkpoint:
     """`version` is a step; None or a negative number, as in the original, means the newest."""
     version = None if version is None or version < 0 else version

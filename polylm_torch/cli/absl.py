@@ -14,17 +14,7 @@ log = logging.getLogger(__name__)
 # The flags of `polylm train` beyond those that are saved with a model.
 OTHER_FLAGS = (
     *("model_dir", "corpus_path", "vocab_path", "n_senses_file", "checkpoint_version", "gpus"),
-    *(
-        "init_from",
-        "steps",
-        "preset",
-        "seed",
-        "device",
-        "precision",
-        "accumulate",
-        "valid_path",
-        "extend_vocab",
-    ),
+    *("init_from", "steps", "preset", "seed", "device", "precision", "accumulate", "valid_path", "extend_vocab"),
 )
 BOOLEAN_FLAGS = {"extend_vocab", *(name for name, kind in FLAG_TYPES.items() if kind is bool)}
 # The original's flags that play no part in training, and those of absl and TensorFlow.

@@ -22,10 +22,7 @@ def run(args: Namespace) -> None:
     result = measure_stability([load(model, args.device) for model in args.models])
     overall, bands = float(result.overlap.mean()), result.bands()
     print(
-        table(
-            ["frequency rank", "overlap (%)"],
-            [[band, percent(x)] for band, x in {**bands, "all": overall}.items()],
-        )
+        table(["frequency rank", "overlap (%)"], [[band, percent(x)] for band, x in {**bands, "all": overall}.items()])
     )
     moved = [index for index in result.moved_most(args.moved) if result.overlap[index] < 1]
     if moved:
@@ -37,6 +34,5 @@ def run(args: Namespace) -> None:
         print(printable(f"{result.words[index]:16}{result.overlap[index]:4.0%}  {nearest}"))
     words = dict(zip(result.words, result.overlap.tolist(), strict=True))
     write_json(
-        args.json,
-        {"overlap": overall, "bands": bands, "moved_most": [result.words[i] for i in moved], "words": words},
+        args.json, {"overlap": overall, "bands": bands, "moved_most": [result.words[i] for i in moved], "words": words}
     )

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ _EXTRAS = {"tensorflow": "parity", "h5py": "parity", "matplotlib": "plot"}
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(printable(record.getMessage()), file=sys.stderr)  # above the progress bar, if there is one
+        # Ctrl-C also ends the `tee` that a run's notes go to, and the run must still reach its save.
+        with suppress(OSError):
+            tqdm.write(printable(record.getMessage()), file=sys.stderr)  # above the progress bar, if there is one
 
 
 def run_command(command: Callable[[], int | None]) -> int:
@@ -43,9 +46,7 @@ def run_command(command: Callable[[], int | None]) -> int:
         if error.name not in _EXTRAS:
             raise
         logger.error(
-            "error: this needs %s; in the project's folder, run: pip install '.[%s]'",
-            error.name,
-            _EXTRAS[error.name],
+            "error: this needs %s; in the project's folder, run: pip install '.[%s]'", error.name, _EXTRAS[error.name]
         )
         return 2
     except KeyboardInterrupt:

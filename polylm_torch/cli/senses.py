@@ -18,6 +18,5 @@ def run(args: Namespace) -> None:
     by_word = arguments.load_model(args).senses_batch(args.targets, args.neighbours)
     print(printable("\n\n".join("\n".join(sense.describe() for sense in senses) for senses in by_word)))
     write_json(
-        args.json,
-        [{**asdict(sense), "vector": sense.vector.tolist()} for senses in by_word for sense in senses],
+        args.json, [{**asdict(sense), "vector": sense.vector.tolist()} for senses in by_word for sense in senses]
     )

@@ -15,31 +15,10 @@ log = logging.getLogger(__name__)
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--model_dir",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="where the run is saved, and resumed from",
-    )
-    add(
-        "--corpus_path",
-        type=Path,
-        required=True,
-        metavar="FILE",
-        help="pre-tokenised text, an example a line",
-    )
-    add(
-        "--steps",
-        type=at_least(1),
-        metavar="N",
-        help="steps in this run (default: to the end of the schedule)",
-    )
-    add(
-        "--preset",
-        choices=list(PRESETS),
-        help="the paper's sizes, or `quick` for live senses within the hour",
-    )
+    add("--model_dir", type=Path, required=True, metavar="DIR", help="where the run is saved, and resumed from")
+    add("--corpus_path", type=Path, required=True, metavar="FILE", help="pre-tokenised text, an example a line")
+    add("--steps", type=at_least(1), metavar="N", help="steps in this run (default: to the end of the schedule)")
+    add("--preset", choices=list(PRESETS), help="the paper's sizes, or `quick` for live senses within the hour")
     add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
     add("--checkpoint_version", type=int, metavar="STEP", help="of --init_from (default: the newest)")
     add("--vocab_path", type=Path, metavar="FILE", help="default: built from the corpus")

@@ -37,9 +37,5 @@ def run(args: Namespace) -> None:
     )
     write_json(
         args.json,
-        {
-            "accuracy": result.accuracy,
-            "majority_accuracy": result.majority_accuracy,
-            **result.coverage._asdict(),
-        },
+        {"accuracy": result.accuracy, "majority_accuracy": result.majority_accuracy, **result.coverage._asdict()},
     )

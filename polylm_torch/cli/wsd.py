@@ -52,8 +52,7 @@ def run(args: Namespace) -> None:
         with new_folder(args.out) as scratch:
             for name, result in results.items():
                 write_text(
-                    scratch / f"{name}.key.txt",
-                    "".join(f"{id_} {key}\n" for id_, key in result.answers.items()),
+                    scratch / f"{name}.key.txt", "".join(f"{id_} {key}\n" for id_, key in result.answers.items())
                 )
     rows = [
         [name, *r.coverage[:3], percent(r.accuracy), percent(r.first_sense_accuracy)] for name, r in results.items()

@@ -77,10 +77,7 @@ def _accuracy(answers: Mapping[str, str], test: WsdCorpus) -> float | None:
 
 
 def _examples(
-    train: WsdCorpus | None,
-    wordnet: Mapping[Item, Sequence[WordNetSense]],
-    lemmatize: bool,
-    options: WsdOptions,
+    train: WsdCorpus | None, wordnet: Mapping[Item, Sequence[WordNetSense]], lemmatize: bool, options: WsdOptions
 ) -> Iterator[tuple[Instance, str]]:
     """Labelled instances: the corpus's own, then those made from WordNet's glosses."""
     if train:

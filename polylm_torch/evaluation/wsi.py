@@ -26,11 +26,7 @@ class WsiResult:
 
 
 def induce(
-    model: LoadedModel,
-    data: WsiData,
-    source: str = "prediction",
-    threshold: float = 0.2,
-    as_published: bool = False,
+    model: LoadedModel, data: WsiData, source: str = "prediction", threshold: float = 0.2, as_published: bool = False
 ) -> WsiResult:
     lemmatize = model.vocabulary.lemmatised
     instances = [Instance(analyse(c.words, lemmatize), c.focus, c.lemma, c.pos) for c in data.contexts]

@@ -17,13 +17,7 @@ log = logging.getLogger(__name__)
 
 _CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"
 _GOLD = {"2010": "evaluation/unsup_eval/keys/all.key", "2013": "keys/gold/all.key"}
-_IRREGULAR = {
-    "lay": "lie",
-    "lah": "lie",
-    "figger": "figure",
-    "figgered": "figure",
-    "half-straightened": "straighten",
-}
+_IRREGULAR = {"lay": "lie", "lah": "lie", "figger": "figure", "figgered": "figure", "half-straightened": "straighten"}
 
 
 class Context(NamedTuple):
@@ -97,12 +91,7 @@ def _contexts_2010(path: Path, as_published: bool) -> Iterator[Context]:
         joint = "" if as_published else " "
         left, right = sentence[: span[0]].strip(), sentence[span[1] :].strip()
         yield _context(
-            item,
-            instance.tag,
-            earlier + joint + left,
-            sentence[slice(*span)],
-            right + joint + later,
-            instance.where,
+            item, instance.tag, earlier + joint + left, sentence[slice(*span)], right + joint + later, instance.where
         )
 
 

@@ -97,16 +97,11 @@ def resized(checkpoint: Checkpoint, vocabulary: Vocabulary, parents: dict[int, i
 def add_words(checkpoint: Checkpoint, counts: dict[str, int]) -> Checkpoint:
     """New words start near <UNK>, which is how the model has read them so far."""
     old, unknown = checkpoint.vocabulary, checkpoint.vocabulary.id(UNK)
-    row = int(
-        sense_table(old.n_senses, checkpoint.config.max_senses_per_word)[
-            unknown, checkpoint.weights["mean_qp"][unknown].argmax()
-        ]
-    )
+    table = sense_table(old.n_senses, checkpoint.config.max_senses_per_word)
+    row = int(table[unknown, checkpoint.weights["mean_qp"][unknown].argmax()])
     grown = resized(checkpoint, old.with_tokens(counts), dict.fromkeys(range(len(old), len(old) + len(counts)), row))
     weights, first = grown.weights, old.n_sense_rows
-    weights["embeddings"][first:] += (
-        0.1 * weights["embeddings"][row].std() * torch.randn_like(weights["embeddings"][first:])
-    )
+    weights["embeddings"][first:] += _jitter(weights["embeddings"][row], len(counts))
     weights["biases"][first - 1 :] += (torch.tensor(list(counts.values())) / max(1, sum(counts.values()))).log()
     weights["mean_qp"][len(old) :, 0] = weights["mean_qd"][len(old) :, 0] = 1
     return grown
@@ -132,7 +127,7 @@ def add_senses(
         slot = int(checkpoint.weights["mean_qp"][token].argmax())
         # Senses that no cluster is found for are near copies with a small share, for training to use or not.
         spare = n - len(rows)
-        embeddings = 0.1 * E[rows[slot]].std() * torch.randn(spare, E.shape[1])
+        embeddings = _jitter(E[rows[slot]], spare)
         biases, ratios = torch.full([spare], math.log(_SPARE_SHARE)), torch.full([spare], _SPARE_SHARE)
         if token in contexts:
             r = contexts[token].vectors.float()
@@ -150,10 +145,7 @@ def add_senses(
         parents[token], shifts[token] = int(rows[slot]), (slot, embeddings, biases, ratios)
 
     grown = resized(checkpoint, vocabulary.with_senses(wanted), parents)
-    weights, table = (
-        grown.weights,
-        sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word),
-    )
+    weights, table = grown.weights, sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word)
     for token, (slot, embeddings, biases, ratios) in shifts.items():
         slots = slice(vocabulary.n_senses[token], grown.vocabulary.n_senses[token])
         weights["embeddings"][table[token, slots]] += embeddings
@@ -163,3 +155,8 @@ def add_senses(
             means[slot] /= 1 + ratios.sum()
             means[slots] = means[slot] * ratios
     return grown
+
+
+def _jitter(embedding: Tensor, n: int) -> Tensor:
+    """Small offsets [n, D], without which copies of an embedding would get the same gradients for ever."""
+    return 0.1 * embedding.std() * torch.randn(n, len(embedding))

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from polylm_torch.checkpoint.state import Checkpoint, Run
-from polylm_torch.errors import DivergedError
+from polylm_torch.errors import DivergedError, InputError
 from polylm_torch.model.runtime import choose_precision, has_fast_bfloat16
 from polylm_torch.training import one_sense, quick, run_folder
 from polylm_torch.training.batches import Batches
@@ -68,6 +68,8 @@ def _introduce(checkpoint: Checkpoint, corpus: Corpus, ranks: Ranks) -> None:
         log.warning("the corpus has changed since the last checkpoint: starting a new pass over it")
         run.position = (0, 0)
     run.corpus = corpus.digest
+    if run.senses_to_come and not corpus.counts[vocabulary.encode(run.senses_to_come)].any():
+        raise InputError("none of the words that are to get senses is in the corpus; check --vocab_path")
     describe_corpus("corpus", corpus, vocabulary)
     log.info(
         "%s",

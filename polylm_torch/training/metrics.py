@@ -15,8 +15,7 @@ class Metrics:
         if self._path.exists():
             lines = self._path.read_text().splitlines(keepends=True)
             write_text(
-                self._path,
-                "".join(line for line in lines if line.endswith("}\n") and json.loads(line)["step"] <= step),
+                self._path, "".join(line for line in lines if line.endswith("}\n") and json.loads(line)["step"] <= step)
             )
         self._events = None
         if find_spec("tensorboard"):

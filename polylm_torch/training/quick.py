@@ -56,10 +56,7 @@ def new_checkpoint(request: Request) -> Checkpoint:
     listed = read_n_senses(senses_file, config.max_senses_per_word) if senses_file else {}
     if absent := [token for token in listed if not counts.get(token)]:
         log.warning(
-            "%s: %d words are not in the corpus and get no senses: %s",
-            senses_file,
-            len(absent),
-            " ".join(absent[:10]),
+            "%s: %d words are not in the corpus and get no senses: %s", senses_file, len(absent), " ".join(absent[:10])
         )
     vocabulary = Vocabulary.from_counts(counts, options.min_occurrences_for_vocab)
     vocabulary = vocabulary.with_tokens(
@@ -116,10 +113,7 @@ def split(checkpoint: Checkpoint, corpus: Corpus, device: torch.device) -> Check
 
     n_senses = {vocabulary.tokens[token]: len(found.shares) for token, found in clusters.items()}
     grown = resized(checkpoint, vocabulary.with_senses(n_senses), {token: token + 1 for token in clusters})
-    weights, table = (
-        grown.weights,
-        sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word),
-    )
+    weights, table = (grown.weights, sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word))
     for token, found in clusters.items():
         slots = token, slice(len(found.shares))
         weights["embeddings"][table[slots]] += found.embedding_shifts

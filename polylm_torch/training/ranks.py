@@ -79,13 +79,7 @@ def launch(n_ranks: int, arguments: list[str]) -> int:
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // n_ranks)))
-    launcher = [
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        f"--nproc-per-node={n_ranks}",
-        "--module",
-        "polylm_torch",
-    ]
+    launcher = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={n_ranks}", "--module", "polylm_torch"]
     try:
         run.run(run.parse_args([*launcher, *arguments]))
     except ChildFailedError as error:

@@ -42,11 +42,7 @@ class Trainer:
     """
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        device: torch.device = CPU,
-        precision: torch.dtype = torch.float32,
-        seed: int = 0,
+        self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32, seed: int = 0
     ) -> None:
         reuse_freed_memory()
         self._start = checkpoint
@@ -58,7 +54,7 @@ class Trainer:
         self._forward: nn.Module = self.model
         if dist.is_initialized():
             # The only buffers that change are the running means, and only rank 0's count.
-            self._forward = DistributedDataParallel(self.model, broadcast_buffers=False)
+            self._forward = DistributedDataParallel(self.model, forward_sync_buffers=False)
 
     @fast_products()
     def step(self, towers: Sequence[Batch]) -> StepResult:

@@ -140,10 +140,7 @@ def test_flags_from_a_later_failed_launch_are_not_trusted(converts, refuses, toy
 
 
 def test_no_adam_slots(polylm, toy, tmp_path):
-    rewrite(
-        toy,
-        lambda tensors: [tensors.pop(name) for name in list(tensors) if "Adam" in name or "_power" in name],
-    )
+    rewrite(toy, lambda tensors: [tensors.pop(name) for name in list(tensors) if "Adam" in name or "_power" in name])
     assert "start fresh" in polylm("convert", toy, tmp_path / "out").out
     assert read_checkpoint(tmp_path / "out").adam is None
 
@@ -158,19 +155,13 @@ DAMAGE = {
     "missing data": (lambda toy: (toy / DATA_FILE).unlink(), [DATA_FILE, "missing"]),
     "truncated data": (lambda toy: (toy / DATA_FILE).write_bytes(b"\0" * 2), [DATA_FILE, "truncated"]),
     "altered data": (flip_a_bit, [DATA_FILE, "CRC"]),
-    "truncated index": (
-        lambda toy: (toy / f"{PREFIX}.index").write_bytes(b"\0" * 99),
-        [".index", "truncated"],
-    ),
+    "truncated index": (lambda toy: (toy / f"{PREFIX}.index").write_bytes(b"\0" * 99), [".index", "truncated"]),
     "stale checkpoint file": (lambda toy: edit(toy / "checkpoint", "6000", "8000"), ["ckpt-8000", PREFIX]),
     "wrong threshold": (
         lambda toy: edit(toy / "flags", "for_vocab=5", "for_vocab=50000"),
         ["gives 5 tokens", "304", "try --min_occurrences_for_vocab="],
     ),
-    "more senses": (
-        lambda toy: edit(toy / "n_senses.txt", "the 2", "the 3"),
-        ["322 senses", "321", "--n_senses_file"],
-    ),
+    "more senses": (lambda toy: edit(toy / "n_senses.txt", "the 2", "the 3"), ["322 senses", "321", "--n_senses_file"]),
     "moved senses": (lambda toy: edit(toy / "n_senses.txt", "the 2", "judge 2"), ["moved", "'the'"]),
     "NaN": (
         lambda toy: rewrite(toy, lambda tensors: tensors["polylm/biases"].put(3, np.nan)),

@@ -53,12 +53,7 @@ def test_2013_weights_are_relative_to_the_largest_on_the_line(scored):
 
 @pytest.mark.parametrize(
     "system, cause",
-    [
-        ("w 0 x\nw 1\n", "system, line 4"),
-        ("w 0 x/much\n", "line 2"),
-        ("w 0 x/nan\n", "finite"),
-        ("v 0 x\n", "none of"),
-    ],
+    [("w 0 x\nw 1\n", "system, line 4"), ("w 0 x/much\n", "line 2"), ("w 0 x/nan\n", "finite"), ("v 0 x\n", "none of")],
 )
 def test_bad_keys(scored, system, cause):
     assert scored(2013, key("ab"), system).refused(cause)

@@ -71,15 +71,9 @@ def wsd(polylm, tmp_path, monkeypatch):
     (tmp_path / "index.sense").write_text("bank%1:a 00000002 2 0\nbank%1:b 00000001 1 0\nzebra%1:a 00000001 1 0\n")
     (tmp_path / "data.noun").write_text('00000001 n | a firm; "two banks merged"\n00000002 n | a steep edge\n')
     write_corpus(
-        tmp_path / "Training_Corpora/SemCor",
-        "semcor",
-        [("steep", "bank", "bank%1:a"), ("private", "bank", "bank%1:b")],
+        tmp_path / "Training_Corpora/SemCor", "semcor", [("steep", "bank", "bank%1:a"), ("private", "bank", "bank%1:b")]
     )
-    tests = [
-        ("steep", "bank", "bank%1:a"),
-        ("central", "bank", "other bank%1:b"),
-        ("a", "zebra", "zebra%1:a"),
-    ]
+    tests = [("steep", "bank", "bank%1:a"), ("central", "bank", "other bank%1:b"), ("a", "zebra", "zebra%1:a")]
     write_corpus(tmp_path / "Evaluation_Datasets/mini", "mini", tests)
     return lambda *flags: polylm("wsd", TOY, tmp_path, "--wordnet", tmp_path, "--json", tmp_path / "wsd.json", *flags)
 

@@ -40,15 +40,7 @@ def test_2013_answers_every_instance_and_counts_what_it_cannot_tell_apart(polylm
     assert all(
         text in result.out for text in ("unknown to the model: 1", "one sense: 1", "one cluster per lemma", "random")
     )
-    polylm(
-        "score",
-        "--task",
-        2013,
-        tmp_path / "keys/gold/all.key",
-        tmp_path / "key",
-        "--json",
-        tmp_path / "score.json",
-    )
+    polylm("score", "--task", 2013, tmp_path / "keys/gold/all.key", tmp_path / "key", "--json", tmp_path / "score.json")
     assert (
         json.loads((tmp_path / "wsi.json").read_text())["fbc"]
         == json.loads((tmp_path / "score.json").read_text())["fbc"]
@@ -99,10 +91,7 @@ CLEAN = 'word\tsentence\tlabel\nbank\t"Hi," said the banks\tmoney\nbank\tthe ban
     ids=["windows", "commas", "semicolons", "quoted", "line break in a cell", "json"],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
-    clean, saved = (
-        read_table(write(tmp_path / "a/table", CLEAN)),
-        read_table(write(tmp_path / "b/table", content)),
-    )
+    clean, saved = (read_table(write(tmp_path / "a/table", CLEAN)), read_table(write(tmp_path / "b/table", content)))
     assert clean.contexts[0].words[clean.contexts[0].focus] == "banks"
     assert saved == clean
 

@@ -39,8 +39,7 @@ def test_a_target_below_the_floor_gives_finite_gradients():
 
 
 @pytest.mark.parametrize(
-    "ablation, zero",
-    [({"use_disambiguation_layer": False}, ["m_loss"]), ({"n_senses": [1] * 9}, ["m_loss", "d_loss"])],
+    "ablation, zero", [({"use_disambiguation_layer": False}, ["m_loss"]), ({"n_senses": [1] * 9}, ["m_loss", "d_loss"])]
 )
 def test_ablations_lose_their_losses(ablation, zero):
     model, batch = model_and_batch(**ablation)

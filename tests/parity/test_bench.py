@@ -11,11 +11,7 @@ from polylm_torch.checkpoint.state import empty_model
 def test_the_workload_has_the_papers_sizes(size, millions):
     vocabulary = workload.paper_vocabulary()
     parameters = sum(p.numel() for p in empty_model(workload.sized(size), vocabulary).parameters())
-    assert (len(vocabulary), round(vocabulary.n_sense_rows, -3), round(parameters / 1e6)) == (
-        86_000,
-        157_000,
-        millions,
-    )
+    assert (len(vocabulary), round(vocabulary.n_sense_rows, -3), round(parameters / 1e6)) == (86_000, 157_000, millions)
     lengths = [len(row) + 2 for row in workload.inference_inputs(vocabulary)[0]]
     assert (min(lengths), max(lengths), np.mean(lengths)) == (10, 100, 55)
 
@@ -41,10 +37,5 @@ def test_the_report_gives_ratios_and_leaves_out_what_is_not_installed(monkeypatc
     assert command(bench.main, "--quick", "--json", tmp_path / "bench.json").status == 0
     rows = {row["implementation"]: row for row in json.loads((tmp_path / "bench.json").read_text())["results"]}
     assert ("reference_tf" in rows) == has_tensorflow
-    assert [rows["float32"][key] for key in ("task", "size", "length", "matrix_share")] == [
-        "train",
-        "small",
-        128,
-        0.5,
-    ]
+    assert [rows["float32"][key] for key in ("task", "size", "length", "matrix_share")] == ["train", "small", 128, 0.5]
     assert rows["float32"]["speedup"] == (2 if has_tensorflow else None)

@@ -7,12 +7,7 @@ from polylm_torch.text.stream import Word, analyse, flatten, repair_focus, windo
 @pytest.mark.parametrize(
     "word, pos, lemma",
     [
-        *[
-            ("churches", "noun", "church"),
-            ("mice", "noun", "mouse"),
-            ("ran", "verb", "run"),
-            ("better", "adj", "good"),
-        ],
+        *[("churches", "noun", "church"), ("mice", "noun", "mouse"), ("ran", "verb", "run"), ("better", "adj", "good")],
         # Oddities that the published models were trained with.
         *[("hoped", "verb", "hop"), ("rated", "verb", "rat"), ("uses", "noun", "us"), ("men", "noun", "men")],
         *[("saw", "verb", "saw"), ("felt", "verb", "felt"), ("lay", "verb", "lay")],
@@ -51,8 +46,7 @@ def test_focus_repair(word, lemma, pos, fixed, published):
 
 
 @pytest.mark.parametrize(
-    "n_tokens, focus, kept",
-    [(500, 200, (137, 263)), (500, 3, (0, 126)), (500, 499, (374, 500)), (20, 7, (0, 20))],
+    "n_tokens, focus, kept", [(500, 200, (137, 263)), (500, 3, (0, 126)), (500, 499, (374, 500)), (20, 7, (0, 20))]
 )
 def test_the_window_keeps_63_left_and_62_right_and_shares_what_is_spare(n_tokens, focus, kept):
     assert window(n_tokens, focus, 128) == slice(*kept)

@@ -66,6 +66,13 @@ def test_a_signal_saves_and_a_second_trainer_is_refused(train, tmp_path, kind):
     assert_same_state(folder, tmp_path / "straight")
 
 
+def test_a_run_outlives_the_reader_of_its_notes(tmp_path):
+    process = start_training(tmp_path / "run", *RUN, "--steps=20")
+    process.stderr.close()
+    process.wait(timeout=100)
+    assert newest_step(tmp_path / "run") == 20
+
+
 def test_a_full_disk_leaves_the_last_good_checkpoint(train, tmp_path):
     train("run", *TINY, "--steps=2")
     good = read_checkpoint(tmp_path / "run")

@@ -11,8 +11,7 @@ OPTIONS = TrainingOptions(
 
 
 @pytest.mark.parametrize(
-    "step, rates",
-    [(0, (0.02, 1.00125, 0.1)), (98, (1.0, 1.12375, 0.1)), (99, (0.9, 1.125, 0.1)), (999, (0, 1.5, 0.1))],
+    "step, rates", [(0, (0.02, 1.00125, 0.1)), (98, (1.0, 1.12375, 0.1)), (99, (0.9, 1.125, 0.1)), (999, (0, 1.5, 0.1))]
 )
 def test_the_originals_schedule(step, rates):
     assert rates_at(OPTIONS, step) == pytest.approx(rates)

@@ -76,13 +76,7 @@ def test_keep_and_checkpoint_version(train, tmp_path):
 
 def test_the_originals_own_flag_file_and_spellings_work(polylm, tmp_path):
     result = polylm(
-        *(
-            "train",
-            f"--flagfile={TOY / 'flags'}",
-            "-model_dir",
-            tmp_path / "run",
-            f"--corpus_path={TOY_CORPUS}",
-        ),
+        *("train", f"--flagfile={TOY / 'flags'}", "-model_dir", tmp_path / "run", f"--corpus_path={TOY_CORPUS}"),
         *("--vocab_path", TOY / "vocab.txt", f"-n_senses_file={TOY / 'n_senses.txt'}", "--n_batches=2"),
         *("--anneal_lr=false", "--nolemmatize", "--mode", "train", "--checkpoint_version", "-1"),
     )
