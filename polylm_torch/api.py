@@ -120,7 +120,7 @@ class LoadedModel:
         for slot, row, nearest, cosines in zip(
             slots, rows, *self.inference.neighbours(rows, n_neighbours), strict=True
         ):
-            neighbours = [Neighbour(*names[other], float(x)) for other, x in zip(nearest, cosines, strict=True)]
+            neighbours = [Neighbour(*names[int(at)], float(x)) for at, x in zip(nearest, cosines, strict=True)]
             vector = self.model.embeddings[row].detach().cpu().numpy().copy()
             senses[slot] = Sense(*names[row], float(self.model.mean_qp[slot]), neighbours, vector)
         return [[senses[token, slot] for slot in range(self.vocabulary.n_senses[token])] for token in ids]
