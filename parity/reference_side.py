@@ -58,18 +58,14 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
 
 
 class ReferenceSide:
-    def __init__(self, checkpoint: "Checkpoint", towers: int = 1, nudged: bool = False) -> None:
-        """Of `checkpoint`, only the sizes, options, vocabulary and path are used.
+    # With a seed, rewinding moves the weights by at most a unit in the last place, to show what rounding alone does.
+    nudge_seed: int | None = None
 
-        `nudged` moves the weights by at most one unit in the last place, to show what rounding alone does.
-        """
+    def __init__(self, checkpoint: "Checkpoint", towers: int = 1) -> None:
+        """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
         self.name = f"reference_tf, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.vocabulary
-        self.max_seq_len, self._prefix, self._nudged = (
-            checkpoint.config.max_seq_len,
-            checkpoint.sources["checkpoint"],
-            nudged,
-        )
+        self.max_seq_len, self._prefix = checkpoint.config.max_seq_len, checkpoint.sources["checkpoint"]
         self._reference = build_reference(
             replace(checkpoint.config, dropout=0.0), checkpoint.options, self.vocabulary, towers
         )
@@ -85,8 +81,8 @@ class ReferenceSide:
         self._reference.schedule = replace(self._schedule, **FRESH_OPTIONS) if fresh_moments else self._schedule
         if fresh_moments:
             self._reference.reset_adam()
-        if self._nudged:
-            rng = np.random.default_rng(0)
+        if self.nudge_seed is not None:
+            rng = np.random.default_rng(self.nudge_seed)
             for name, value in self.variables(slots=False).items():
                 if name.startswith("polylm/"):
                     towards = value * rng.integers(0, 3, value.shape, np.int8)  # 0, itself, or twice it

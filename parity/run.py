@@ -29,7 +29,7 @@ from polylm_torch.model.batch import Batch
 from polylm_torch.model.losses import log_token_probability
 from polylm_torch.model.runtime import choose_device, choose_precision
 
-MAX_DRAWS = 4
+MAX_DRAWS, NUDGES = 4, 4
 _UNIGRAM_BATCHES = 30
 _KEY_BIAS_NOTE = "Attention key biases are left out of weights and moments: their true gradient is 0."
 _LIVE_NOTE = (
@@ -101,10 +101,8 @@ def _check_live(port: Side, checkpoint: Checkpoint, request: Request, scratch: P
         failure = report.first_failure
         if failure is None or draw + 1 == MAX_DRAWS or not failure.bound:
             break
-        with closing(ReferenceSide(checkpoint, request.towers, nudged=True)) as reference:
-            errors = {check.place: check.error for check in _judge(reference, expected, checkpoint).checks}
-        noise = errors.get(failure.place, 0)
-        if not noise > max(failure.bound / 4, failure.error / 30):
+        noise = _own_noise(failure, expected, checkpoint, request.towers)
+        if noise is None:
             break
         notes.append(_REDRAWN_NOTE.format(failure=failure, noise=noise))
         expected.clear()  # gigabytes, at the published sizes
@@ -114,6 +112,25 @@ def _check_live(port: Side, checkpoint: Checkpoint, request: Request, scratch: P
     if request.record_to:
         write_recording(expected, request.record_to)
     return report
+
+
+def _own_noise(failure: Check, expected: Recording, checkpoint: Checkpoint, towers: int) -> float | None:
+    """How far rounding alone moves the reference at the place of a failure, if that could explain it."""
+    from parity.reference_side import ReferenceSide
+
+    groups = "vocab/", failure.place.partition("/")[0] + "/"
+    part = {path: value for path, value in expected.items() if path.startswith(groups)}
+    with closing(ReferenceSide(checkpoint, towers)) as reference:
+        for seed in range(NUDGES):  # several, since any one may happen to cancel out
+            reference.nudge_seed = seed
+            checks = _judge(reference, part, checkpoint).checks
+            # A pooled check is named for its worst variable, which need not be the same one.
+            step = failure.place.split("/")[:2]
+            alike = [c for c in checks if c.quantity == failure.quantity and c.place.split("/")[:2] == step]
+            noise = max((c.error for c in alike if c.severity > max(1 / 4, failure.severity / 30)), default=None)
+            if noise is not None:
+                return noise
+    return None
 
 
 def _judge(side: Side, expected: Recording, checkpoint: Checkpoint) -> Report:
