@@ -72,7 +72,7 @@ def record(side: Side, script: Recording) -> Recording:
         for index, step in enumerate(numbered(script, f"{run}/")):
             if index == 0:
                 side.rewind(fresh_moments=run == "fresh_steps")
-            out |= inside(step, _record_step(side, under(script, step), step))
+            out |= inside(step, _record_step(side, script, step))
     return out
 
 
@@ -81,15 +81,14 @@ def n_towers(script: Recording) -> int:
 
 
 def _record_step(side: Side, script: Recording, step: str) -> Recording:
-    towers = {
-        name: _inputs(inside(step, script), f"{step}/{name}") for name in numbered(script, "tower_") or ["tower_0"]
-    }
+    names = numbered(under(script, step), "tower_") or ["tower_0"]
+    towers = {name: _inputs(script, f"{step}/{name}") for name in names}
     out: Recording = {f"@{name}": value for name, value in side.step(list(towers.values())).items()}
     for name, inputs in towers.items():
         out |= inside(name, inputs)
-    if under(script, "variables"):
+    if under(script, f"{step}/variables"):
         out |= inside("variables", side.variables(slots=False))
-    if under(script, "adam_m") or under(script, "adam_v"):
+    if under(script, f"{step}/adam_m") or under(script, f"{step}/adam_v"):
         for name, value in side.variables(slots=True).items():
             variable, _, slot = name.rpartition("/")
             out[f"{'adam_m' if slot == 'Adam' else 'adam_v'}/{variable}"] = value

@@ -24,9 +24,8 @@ from polylm_torch.checkpoint.original import Overrides
 from polylm_torch.checkpoint.source import opened, read_checkpoint
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import DivergedError
-from polylm_torch.inference import evaluating
+from polylm_torch.inference import mean_lm_loss
 from polylm_torch.model.batch import Batch
-from polylm_torch.model.losses import log_token_probability
 from polylm_torch.model.runtime import choose_device, choose_precision
 
 MAX_DRAWS, NUDGES = 4, 4
@@ -148,10 +147,7 @@ def _judge(side: Side, expected: Recording, checkpoint: Checkpoint) -> Report:
 
 
 def _losses_on_text(checkpoint: Checkpoint, batches: Iterator[Batch]) -> dict[str, float]:
-    model = checkpoint.build_model()
     counts = torch.tensor(checkpoint.vocabulary.counts).clamp(min=1)
     sample = list(islice(batches, _UNIGRAM_BATCHES))
-    with evaluating(model):
-        predicted = torch.cat([log_token_probability(model(batch)) for batch in sample])
     by_frequency = (counts / counts.sum()).log()[torch.cat([batch.targets for batch in sample])]
-    return {"lm_loss": -float(predicted.mean()), "unigram_loss": -float(by_frequency.mean())}
+    return {"lm_loss": mean_lm_loss(checkpoint.build_model(), sample), "unigram_loss": -float(by_frequency.mean())}

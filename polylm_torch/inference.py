@@ -17,6 +17,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.encoder import at
+from polylm_torch.model.losses import log_token_probability
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.model.runtime import fast_products
 from polylm_torch.model.taps import tap
@@ -72,9 +73,9 @@ class Inference:
 
     def layer_outputs(self, queries: Sequence[Query], layer: int, encoder: str = "prediction") -> np.ndarray:
         """[N, D]: a layer's output at the masked focus. Layers count from 0, or from the end if negative."""
-        berts = {name: module.bert for name, module in self.model.named_children()}
-        if encoder not in berts:
-            raise InputError(f"this model's encoders are {' and '.join(berts)}, not {encoder!r}")
+        encoders = [name for name, _ in self.model.named_children()]
+        if encoder not in encoders:
+            raise InputError(f"this model's encoders are {' and '.join(encoders)}, not {encoder!r}")
         n_layers = getattr(self.model.config, f"n_{encoder}_layers")
         if not -n_layers <= layer < n_layers:
             raise InputError(f"the {encoder} encoder has layers 0 to {n_layers - 1}, not {layer}")
@@ -89,12 +90,12 @@ class Inference:
 
     def token_probabilities(self, queries: Sequence[Query]) -> Iterator[np.ndarray]:
         """For each query, the probability [V] of every token in its masked slot."""
+        # The token of each row: a token's rows are adjacent, and the dummy's probability is 0.
+        owners = F.pad(torch.repeat_interleave((self.model.sense_rows > 0).sum(1)), (1, 0))
         for r in torch.from_numpy(self.predict(queries)[0]).split(64):
             with torch.no_grad():
                 biases = self.model.inventory().output_biases
                 p = ops.linear(r.to(biases.device), self.model.embeddings, biases).softmax(-1)
-                # A token's rows are adjacent, and the dummy's probability is 0.
-                owners = F.pad(torch.repeat_interleave((self.model.sense_rows > 0).sum(1)), (1, 0))
                 totals = p.new_zeros(len(p), len(self.vocabulary)).index_add_(1, owners, p)
             yield from totals.cpu().numpy()
 
@@ -124,10 +125,26 @@ class Inference:
         return answers
 
     def _batch(self, queries: Sequence[Query]) -> Batch:
-        unmasked, lengths = pad_rows([query.ids for query in queries], *self.vocabulary.encode([BOS, EOS, PAD]))
-        positions = torch.tensor([row * unmasked.shape[1] + 1 + query.focus for row, query in enumerate(queries)])
-        masked = unmasked.flatten().index_fill(0, positions, self.vocabulary.id(MASK)).view_as(unmasked)
-        return Batch(unmasked, masked, lengths, positions, torch.tensor([query.target for query in queries]))
+        batch = masked_batch(self.vocabulary, [query.ids for query in queries], [[query.focus] for query in queries])
+        return batch._replace(targets=torch.tensor([query.target for query in queries]))
+
+
+def masked_batch(
+    vocabulary: Vocabulary, rows: Sequence[Sequence[int] | np.ndarray], foci: Sequence[Sequence[int] | np.ndarray]
+) -> Batch:
+    """Rows of ids, with the tokens at each row's `foci` masked as the targets."""
+    unmasked, lengths = pad_rows(rows, *vocabulary.encode([BOS, EOS, PAD]))
+    cells = [np.add(columns, row * unmasked.shape[1] + 1) for row, columns in enumerate(foci)]
+    positions = torch.from_numpy(np.concatenate(cells))
+    masked = unmasked.flatten().index_fill(0, positions, vocabulary.id(MASK)).view_as(unmasked)
+    return Batch(unmasked, masked, lengths, positions, unmasked.flatten()[positions])
+
+
+def mean_lm_loss(model: PolyLM, batches: Sequence[Batch]) -> float:
+    """Over all the targets of the batches, with no dropout."""
+    with evaluating(model):
+        logs = [log_token_probability(model(batch.to(model.embeddings.device))) for batch in batches]
+    return -float(torch.cat(logs).mean())
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """What the three tasks share: a lemma in its context, and the model's answers about such instances."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +15,6 @@ from polylm_torch.errors import InputError
 from polylm_torch.files import READ_ERRORS, open_input
 from polylm_torch.inference import Query
 from polylm_torch.text.stream import Word, flatten, repair_focus
-
-log = logging.getLogger(__name__)
 
 _CHUNK = 4096
 _POS = {"noun": "n", "verb": "v", "adj": "j a s adjective", "adv": "r adverb"}

@@ -1,6 +1,5 @@
 """The SemEval-2010 and SemEval-2013 word sense induction sets, in their official layouts."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,8 +11,6 @@ from polylm_torch.evaluation.instances import POS_NAMES, Node, read_xml
 from polylm_torch.evaluation.keys import Key, read_key
 from polylm_torch.text.lemmatiser import lemmatise
 from polylm_torch.text.tokeniser import map_tokens, split_words
-
-log = logging.getLogger(__name__)
 
 _CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"
 _GOLD = {"2010": "evaluation/unsup_eval/keys/all.key", "2013": "keys/gold/all.key"}

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from polylm_torch.inference import evaluating
-from polylm_torch.model.batch import Batch, pad_rows
+from polylm_torch.inference import evaluating, masked_batch
+from polylm_torch.model.batch import Batch
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
+from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.corpus import Corpus
 
 _SCAN_TOKENS = 1 << 22
@@ -65,13 +65,6 @@ def _batches(corpus: Corpus, vocabulary: Vocabulary, places: np.ndarray) -> Iter
     rows.sort(key=lambda row: row[1] - row[0])
     for offset in range(0, len(rows), _ROWS):
         group = rows[offset : offset + _ROWS]
-        unmasked, lengths = pad_rows(
-            [corpus.ids[start:end] for start, end, _ in group], *vocabulary.encode([BOS, EOS, PAD])
-        )
-        cells = [row * unmasked.shape[1] + 1 + places[which] - start for row, (start, _, which) in enumerate(group)]
-        positions = torch.from_numpy(np.concatenate(cells))
-        masked = unmasked.flatten().index_fill(0, positions, vocabulary.id(MASK)).view_as(unmasked)
-        yield (
-            Batch(unmasked, masked, lengths, positions, unmasked.flatten()[positions]),
-            np.concatenate([row[2] for row in group]),
-        )
+        texts = [corpus.ids[start:end] for start, end, _ in group]
+        foci = [places[which] - start for start, _, which in group]
+        yield masked_batch(vocabulary, texts, foci), np.concatenate([which for _, _, which in group])

@@ -4,14 +4,12 @@ import logging
 import time
 from statistics import fmean
 
-import torch
 from tqdm import tqdm
 
 from polylm_torch.api import LoadedModel
 from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.inference import evaluating
+from polylm_torch.inference import mean_lm_loss
 from polylm_torch.model.batch import Batch
-from polylm_torch.model.losses import log_token_probability
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.model.usage import COLLAPSED, sense_usage
 from polylm_torch.text.vocabulary import UNK, Vocabulary
@@ -97,9 +95,7 @@ class Monitor:
     def _test(self, step: int, loaded: LoadedModel) -> dict[str, float]:
         model, figures = loaded.model, {}
         if self._held_out:
-            with evaluating(model):
-                logs = [log_token_probability(model(batch.to(model.embeddings.device))) for batch in self._held_out]
-            figures["valid_lm_loss"] = -float(torch.cat(logs).mean())
+            figures["valid_lm_loss"] = mean_lm_loss(model, self._held_out)
             log.info("%s", f"step {step:,}  held-out lm_loss {figures['valid_lm_loss']:.4f}")
         for word in self._options.test_words.split():
             if word not in loaded:

@@ -113,7 +113,7 @@ def split(checkpoint: Checkpoint, corpus: Corpus, device: torch.device) -> Check
 
     n_senses = {vocabulary.tokens[token]: len(found.shares) for token, found in clusters.items()}
     grown = resized(checkpoint, vocabulary.with_senses(n_senses), {token: token + 1 for token in clusters})
-    weights, table = (grown.weights, sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word))
+    weights, table = grown.weights, sense_table(grown.vocabulary.n_senses, checkpoint.config.max_senses_per_word)
     for token, found in clusters.items():
         slots = token, slice(len(found.shares))
         weights["embeddings"][table[slots]] += found.embedding_shifts

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def new_checkpoint(request: Request) -> Checkpoint:
-    config, options = (with_flags(ModelConfig(), request.all_flags), with_flags(TrainingOptions(), request.all_flags))
+    config, options = with_flags(ModelConfig(), request.all_flags), with_flags(TrainingOptions(), request.all_flags)
     counts = corpus_counts(request)
     vocabulary = Vocabulary.from_counts(counts, options.min_occurrences_for_vocab)
     if senses_file := find_senses_file(request):
