@@ -1,5 +1,6 @@
 """Prove that the port computes what TensorFlow does on a checkpoint: outputs, losses, gradients and steps."""
 
+import logging
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -8,6 +9,8 @@ from pathlib import Path
 from polylm_torch.cli import arguments
 from polylm_torch.cli.output import run_command, write_json
 from polylm_torch.errors import InputError
+
+log = logging.getLogger("parity")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,9 +21,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--torch", type=Path, metavar="DIR", help="check this folder, converted earlier, against --ckpt")
     add("--reference", action="store_true", help="with --against: judge reference_tf instead of the port")
     add("--record", type=Path, metavar="FILE", help="write the reference's recording")
-    add("--corpus", type=Path, metavar="FILE", help="take the batches from this pre-tokenised text")
+    add(
+        "--corpus",
+        type=Path,
+        metavar="FILE",
+        help="take batches from this prepared text, and judge the vocabulary on it",
+    )
+    add("--self_test", action="store_true", help="also plant each known fault in the port, and require it to be caught")
     add("--seed", type=arguments.at_least(0), default=0, help="chooses the batches (default 0)")
-    add("--towers", type=arguments.at_least(1), default=1, help="batches a training step (default 1)")
+    add("--towers", type=arguments.at_least(1), default=2, help="batches in a step that has several (default 2)")
     arguments.add_json(parser)
     arguments.add_runtime(parser, device="cpu")
     arguments.add_source_options(parser)
@@ -30,13 +39,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _check(args: Namespace) -> int:
     if args.against and (args.record or args.corpus):
         raise InputError("--record and --corpus belong to the live check; a recording brings its own batches")
-    if args.reference and (args.torch or not args.against):
-        raise InputError("--reference needs --against, and does not go with --torch")
+    if args.reference and (args.torch or args.self_test or not args.against):
+        raise InputError("--reference needs --against, and does not go with --torch or --self_test")
 
-    from parity.run import Request, run_check
+    log.info("opening %s", args.ckpt)
+    from parity.run import CheckOptions, run_check
 
     report = run_check(
-        Request(
+        CheckOptions(
             args.ckpt,
             args.checkpoint_version,
             arguments.overrides(args),
@@ -45,6 +55,7 @@ def _check(args: Namespace) -> int:
             check_reference=args.reference,
             record_to=args.record,
             corpus=args.corpus,
+            self_test=args.self_test,
             seed=args.seed,
             towers=args.towers,
             device=args.device,

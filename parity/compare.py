@@ -6,12 +6,13 @@ entry of the expected recording is either an input or checked.
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from parity.recording import INPUTS, RUNS, Recording, numbered, under
+from parity.recording import INPUTS, SCHEDULE_FLAGS, SCHEDULE_VALUES, Arrays, Recording, numbered, parts, under
+from parity.starts import BATCH_GROUPS, STEP_GROUPS
 
 OUTPUT_BOUND = LOSS_BOUND = PROBABILITY_BOUND = 1e-5
 GRADIENT_BOUND, GRADIENT_FLOOR = 1e-4, 1e-6  # of the variable's gradient, and of all gradients
@@ -21,8 +22,9 @@ SCHEDULE_BOUND = 1e-6
 
 _LOSSES = ("lm_loss", "d_loss", "m_loss", "loss")
 _INPUT = re.compile(
-    rf"@made_with|@towers|batches/\d+/@(dl_r|ml_coeff)|.*/(inputs|tower_\d+)/({'|'.join(INPUTS)})"
-    r"|queries/(text|index)|neighbours/(query|tied)"
+    rf"\w*batches/\d+/@(dl_r|ml_coeff)|.*/(inputs|tower_\d+)/({'|'.join(INPUTS)})"
+    r"|(\w*batches/\d+|.*/tower_\d+)/(keep/.*|@dropout)|queries/(text|index)|neighbours/(query|tied)"
+    rf"|schedules/(global_step|{'|'.join(SCHEDULE_FLAGS)})"
 )
 # Their true gradient is 0, so Adam turns rounding noise into whole steps. They affect no output.
 _KEY_BIAS = "attention/self/key/bias"
@@ -46,28 +48,18 @@ class Check:
         return share if self.passed or share > 1 else math.inf
 
 
-def compare(
-    expected: Recording, replay: Callable[[Recording], Recording], start: Mapping[str, np.ndarray]
-) -> list[Check]:
-    """`replay` gives the other side's recording of a part of `expected`. One part is held at a time.
+def compare(expected: Recording, actual: Recording, weights: Arrays, n_senses: np.ndarray) -> list[Check]:
+    """Compare a part of two recordings. `weights` are the checkpoint's, from which a step's change is measured."""
+    comparison = _Comparison(expected, actual, weights)
+    checks = list(comparison.results(n_senses))
+    unchecked = [path for path in expected if path not in comparison.seen and not _INPUT.fullmatch(path)]
+    return checks + [Check("coverage", f"{path} (not computed by the other side)", math.inf, 0) for path in unchecked]
 
-    `start` holds the checkpoint's variables, from which the weights' change is measured.
-    """
-    shared = {path: value for path, value in expected.items() if path.startswith(("vocab/", "@global_step"))}
-    parts: dict[str, Recording] = {name: dict(shared) for name in ("batches", *RUNS, "the rest")}
-    for path, value in expected.items():
-        parts.get(path.partition("/")[0], parts["the rest"])[path] = value
-    checks = []
-    for name, part in parts.items():
-        comparison = _Comparison(part, replay(part), start)
-        identity = list(comparison.identity())
-        checks += [*(identity if name == "batches" else []), *comparison.results()]
-        unchecked = [path for path in part if path not in comparison.seen and not _INPUT.fullmatch(path)]
-        checks += [Check("coverage", f"{path} (not computed by the other side)", math.inf, 0) for path in unchecked]
-        del comparison
-    if not any(check.bound for check in checks):
-        checks.append(Check("coverage", "the recording (it holds no result to compare)", math.inf, 0))
-    return checks
+
+def check_coverage(recording: Recording) -> list[Check]:
+    if any(not _INPUT.fullmatch(path) for _, part in parts(recording) for path in part):
+        return []
+    return [Check("coverage", "the recording (it holds no result to compare)", math.inf, 0)]
 
 
 def compare_identity(expected: Recording, actual: Recording) -> list[Check]:
@@ -75,7 +67,7 @@ def compare_identity(expected: Recording, actual: Recording) -> list[Check]:
     return list(_Comparison(expected, actual, {}).identity())
 
 
-def compare_exactly(expected: Mapping[str, np.ndarray], actual: Mapping[str, np.ndarray], quantity: str) -> list[Check]:
+def compare_exactly(expected: Arrays, actual: Arrays, quantity: str) -> list[Check]:
     comparison = _Comparison(dict(expected), dict(actual), {})
     names = sorted({*expected, *actual}, key=lambda name: ("/Adam" in name, _depth(name)))
     return [comparison.exact(quantity, name) for name in names]
@@ -101,8 +93,8 @@ def _depth(path: str) -> tuple[bool, bool, int, str]:
 
 
 class _Comparison:
-    def __init__(self, expected: Recording, actual: Recording, start: Mapping[str, np.ndarray]) -> None:
-        self.expected, self.actual, self.start = expected, actual, start
+    def __init__(self, expected: Recording, actual: Recording, weights: Arrays) -> None:
+        self.expected, self.actual, self.weights = expected, actual, weights
         self.seen: set[str] = set()
 
     def identity(self) -> Iterator[Check]:
@@ -111,18 +103,22 @@ class _Comparison:
         for path in self._present("", "@global_step"):
             yield self.exact("counters", path)
 
-    def results(self) -> Iterator[Check]:
-        for batch in numbered(self.expected, "batches/"):
-            yield from self._layers(batch)
-            yield from self._predictions(f"{batch}/outputs/")
-            yield from self._losses(f"{batch}/outputs/")
-        for batch in numbered(self.expected, "batches/"):
-            yield from self._gradients(f"{batch}/gradients")
-        for run in RUNS:
-            for taken, step in enumerate(numbered(self.expected, f"{run}/"), 1):
-                yield from self._step(step, taken, " (from zeroed moments)" if run == "fresh_steps" else "")
+    def results(self, n_senses: np.ndarray) -> Iterator[Check]:
+        for group, start in BATCH_GROUPS.items():
+            for batch in numbered(self.expected, f"{group}/"):
+                note = " (dropout)" if under(self.expected, f"{batch}/keep") else start.note
+                yield from self._failure(batch)
+                yield from self._layers(batch, note)
+                yield from self._predictions(f"{batch}/outputs/", note)
+                yield from self._losses(f"{batch}/outputs/", note)
+                yield from self._gradients(f"{batch}/gradients", note)
+        for group, start in STEP_GROUPS.items():
+            for taken, step in enumerate(numbered(self.expected, f"{group}/"), 1):
+                yield from self._failure(step)
+                yield from self._step(step, taken, start.note)
+        yield from self._schedules()
         yield from self._predictions("queries/", " (queries)")
-        yield from self._neighbours()
+        yield from self._neighbours(n_senses)
 
     def exact(self, quantity: str, path: str, selection: np.ndarray | tuple[()] = ()) -> Check:
         """The error is the number of values that differ."""
@@ -131,6 +127,10 @@ class _Comparison:
         if expected is None or actual is None or np.shape(expected) != np.shape(actual):
             return Check(quantity, path, math.inf, 0)
         return Check(quantity, path, float(np.sum(np.asarray(expected != actual)[selection])), 0)
+
+    def _failure(self, entry: str) -> Iterator[Check]:
+        if reason := self.actual.get(f"{entry}/@failure"):
+            yield Check("following the inputs", f"{entry} ({reason})", math.inf, 0)
 
     def _present(self, prefix: str, *names: str) -> list[str]:
         return [prefix + name for name in names if prefix + name in self.expected]
@@ -145,7 +145,7 @@ class _Comparison:
             actual = np.full(np.shape(expected), np.nan)
         return np.asarray(expected), np.asarray(actual)
 
-    def _layers(self, batch: str) -> Iterator[Check]:
+    def _layers(self, batch: str, note: str) -> Iterator[Check]:
         inputs = under(self.expected, f"{batch}/inputs")
         unpadded = np.arange(inputs["unmasked"].shape[1]) < inputs["lengths"][:, None]
         at_targets = np.unravel_index(inputs["target_positions"], unpadded.shape)
@@ -157,9 +157,9 @@ class _Comparison:
             where = at_targets if any(x.ndim == 2 for x in pair) else unpadded
             expected, actual = (x[where] if x.shape[:-1] == unpadded.shape else x for x in pair)
             error = _relative(expected, actual) if expected.shape == actual.shape and expected.size else math.nan
-            yield Check("layer outputs", path, error, OUTPUT_BOUND)
+            yield Check(f"layer outputs{note}", path, error, OUTPUT_BOUND)
 
-    def _predictions(self, prefix: str, note: str = "") -> Iterator[Check]:
+    def _predictions(self, prefix: str, note: str) -> Iterator[Check]:
         for path in self._present(prefix, "qd", "target_reps", "qp"):
             yield Check(f"r, qp and qd{note}", path, _relative(*self._pair(path)), OUTPUT_BOUND)
         for path in self._present(prefix, "target_sense_probs", "target_token_probs"):
@@ -169,7 +169,7 @@ class _Comparison:
         expected, actual = self._pair(path)
         return Check(quantity, path, float(np.abs(actual - expected)[selection].max()), PROBABILITY_BOUND)
 
-    def _losses(self, prefix: str, note: str = "") -> Iterator[Check]:
+    def _losses(self, prefix: str, note: str) -> Iterator[Check]:
         for path in self._present(prefix, *_LOSSES):
             yield Check(f"losses{note}", path, norm(np.subtract(*self._pair(path))), LOSS_BOUND)
 
@@ -178,17 +178,17 @@ class _Comparison:
         expected = under(self.expected, group)
         return sorted({*expected, *under(self.actual, group)}, key=_depth) if expected else []
 
-    def _gradients(self, group: str) -> Iterator[Check]:
+    def _gradients(self, group: str, note: str) -> Iterator[Check]:
         total = math.hypot(*map(norm, under(self.expected, group).values()))
         for name in sorted(self._names(group), key=lambda name: ("bert" in name, _depth(name)), reverse=True):
             expected, actual = self._pair(f"{group}/{name}")
             bound = GRADIENT_BOUND * norm(expected) + GRADIENT_FLOOR * total
-            yield Check("gradients", f"{group}/{name}", norm(actual - expected), bound)
+            yield Check(f"gradients{note}", f"{group}/{name}", norm(actual - expected), bound)
 
     def _step(self, step: str, taken: int, note: str) -> Iterator[Check]:
         for path in self._present(f"{step}/@", "lr", "dl_r", "ml_coeff"):
             yield Check("schedules", path, _relative(*self._pair(path)), SCHEDULE_BOUND)
-        yield from self._losses(f"{step}/@", note or " (steps)")
+        yield from self._losses(f"{step}/@", note)
         for path in self._present(f"{step}/@", "grad_norm"):
             yield Check("gradient norm", path, _relative(*self._pair(path)), NORM_BOUND)
 
@@ -212,7 +212,7 @@ class _Comparison:
                 yield Check(f"Adam's moments{note}", worst, _ratio(error, size), MOMENT_BOUND)
 
     def _change(self, group: str, name: str) -> float:
-        end, start = self._pair(f"{group}/{name}")[0], self.start.get(name)
+        end, start = self._pair(f"{group}/{name}")[0], self.weights.get(name)
         return norm(end - start) if start is not None and start.shape == end.shape else math.nan
 
     def _pooled(self, group: str, names: list[str]) -> tuple[str, float, float]:
@@ -227,9 +227,14 @@ class _Comparison:
         worst = max(errors, key=lambda path: (math.isnan(errors[path]), errors[path]))
         return worst, math.hypot(*errors.values()), math.hypot(*sizes)
 
-    def _neighbours(self) -> Iterator[Check]:
+    def _schedules(self) -> Iterator[Check]:
+        for path in self._present("schedules/", *SCHEDULE_VALUES):
+            for step, expected, actual in zip(self.expected["schedules/global_step"], *self._pair(path), strict=True):
+                yield Check("schedules", f"{path} after step {step:.0f}", _relative(expected, actual), SCHEDULE_BOUND)
+
+    def _neighbours(self, senses_by_token: np.ndarray) -> Iterator[Check]:
         for path in self._present("neighbours/", "similarities", "tokens", "sense_numbers"):
-            n_senses = self.expected["vocab/n_senses"][self.expected["neighbours/query"]]
+            n_senses = senses_by_token[self.expected["neighbours/query"]]
             shape = self.expected[path].shape
             used = np.broadcast_to(np.arange(shape[1])[:, None] < n_senses[:, None, None], shape)
             if path.endswith("similarities"):

@@ -30,6 +30,7 @@ def _drift(args: Namespace) -> int:
     from parity.record import Side
     from parity.reference_side import ReferenceSide
     from parity.script import as_arrays
+    from parity.starts import CHECKPOINT
     from polylm_torch.api import LoadedModel
     from polylm_torch.checkpoint.names import import_variables
     from polylm_torch.checkpoint.source import opened, read_checkpoint
@@ -47,7 +48,7 @@ def _drift(args: Namespace) -> int:
         corpus = open_corpus(args.corpus, start.vocabulary, start.config.max_seq_len, Path(scratch) / "ids")
 
         def trained(side: Side, seed: int) -> LoadedModel:
-            side.rewind(fresh_moments=False)
+            side.rewind(CHECKPOINT)
             for batch, _ in islice(Batches(corpus, start.vocabulary, start.options, seed).stream(), args.steps):
                 side.step([as_arrays(batch)])
             weights, _, _ = import_variables(start.config, side.variables(slots=False).items())

@@ -4,20 +4,25 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from parity.record import Arrays
-from parity.recording import FRESH_OPTIONS, inside
+from parity.masks import GivenMasks
+from parity.recording import Arrays, inside
+from parity.starts import Start, rescale
 from polylm_torch.checkpoint.names import NameTable, export_variables
+from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.inference import Inference
 from polylm_torch.model.batch import Batch
+from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.losses import compute_losses, log_token_probability
 from polylm_torch.model.runtime import fast_products
 from polylm_torch.model.taps import tap
 from polylm_torch.training.adam import gradient
+from polylm_torch.training.schedule import rates_at
 from polylm_torch.training.step import CPU, Trainer
 
 _PASSES = {"disambiguation": ("disambiguation_masked", "disambiguation_unmasked"), "prediction": ("prediction",)}
@@ -27,30 +32,35 @@ class PortSide:
     def __init__(
         self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32
     ) -> None:
-        self.name = f"polylm_torch, PyTorch {torch.__version__}, {device}, {precision}"
-        self.vocabulary = checkpoint.vocabulary
-        # The other side knows the original's schedule alone.
-        self._checkpoint = replace(checkpoint, restart=None, config=replace(checkpoint.config, dropout=0.0))
+        self.name = f"polylm_torch, {device}, {str(precision).removeprefix('torch.')}"
+        self.vocabulary, self.global_step = checkpoint.vocabulary, checkpoint.global_step
+        self._checkpoint = replace(checkpoint, restart=None)  # the other side knows the original's schedule alone
         self._device, self._precision = device, precision
-        self.max_seq_len, self.global_step = checkpoint.config.max_seq_len, checkpoint.global_step
 
-    def rewind(self, fresh_moments: bool) -> None:
-        start = self._checkpoint
+    def rewind(self, start: Start) -> None:
         vars(self).pop("_trainer", None)  # before copying, so that the model is not held three times
-        if fresh_moments:
-            start = replace(start, adam=None, options=replace(start.options, **FRESH_OPTIONS))
-        copy = replace(start, weights=deepcopy(start.weights), adam=deepcopy(start.adam))
-        self._trainer = Trainer(copy, self._device, self._precision)
+        checkpoint = self._checkpoint
+        weights = deepcopy(checkpoint.weights)
+        if start.rescaled:
+            entries = NameTable(checkpoint.config).trained
+            rescaled = rescale({entry.tf_name: entry.to_tf(weights[entry.key]) for entry in entries}, self.vocabulary)
+            weights |= {entry.key: entry.to_torch(rescaled[entry.tf_name]) for entry in entries}
+        adam = None if start.zeroed_moments else deepcopy(checkpoint.adam)
+        state = replace(checkpoint, weights=weights, adam=adam, options=replace(checkpoint.options, **start.options))
+        self._masks: dict[tuple[int, int], GivenMasks] = {}
+        self._trainer = Trainer(state, self._device, self._precision, masks=lambda *key: self._masks[key])
 
     @fast_products()
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
         model = self._trainer.model
+        masks = GivenMasks(model.config, inputs)
         with ExitStack() as stack:
             taps = {
                 name: stack.enter_context(tap(model.get_submodule(f"{name}.bert")))
                 for name, _ in model.named_children()
             }
-            outputs = model(as_batch(inputs).to(self._device))
+            outputs = model(as_batch(inputs).to(self._device), Dropout(_rate(inputs), masks))
+        masks.require_all_used()
         losses = compute_losses(outputs, dl_r, ml_coeff)
         losses.loss.backward()
         tensors = {
@@ -67,11 +77,21 @@ class PortSide:
         table = NameTable(model.config)
         entries = [(table.from_torch(key), parameter) for key, parameter in model.named_parameters()]
         gradients = {entry.tf_name: entry.to_tf(gradient(parameter)) for entry, parameter in entries}
-        model.zero_grad()
+        for _, parameter in entries:
+            parameter.grad = None
         return {name: x.detach().float().cpu().numpy() for name, x in tensors.items() if x is not None}, gradients
 
     def step(self, towers: Sequence[Arrays]) -> Mapping[str, float]:
-        return self._trainer.step([as_batch(tower) for tower in towers])._asdict()
+        trainer = self._trainer
+        config = trainer.model.config = replace(trainer.model.config, dropout=_rate(towers[0]))
+        self._masks = {(trainer.global_step, k): GivenMasks(config, tower) for k, tower in enumerate(towers)}
+        result = trainer.step([as_batch(tower) for tower in towers])
+        for masks in self._masks.values():
+            masks.require_all_used()
+        return result._asdict()
+
+    def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
+        return rates_at(TrainingOptions(**flags), global_step)
 
     def variables(self, slots: bool) -> Arrays:
         variables = export_variables(self._trainer.checkpoint())
@@ -97,6 +117,10 @@ class PortSide:
             "sense_numbers": np.reshape([number - 1 for _, number in names], (*rows.shape, -1)),
             "similarities": cosines.reshape(*rows.shape, -1),
         }
+
+
+def _rate(inputs: Arrays) -> float:
+    return float(inputs.get("dropout", 0.0))
 
 
 def as_batch(inputs: Arrays) -> Batch:

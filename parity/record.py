@@ -1,29 +1,42 @@
 """Play the inputs of a recording to an implementation, and record what it computes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from parity.recording import INPUTS, N_NEIGHBOURS, RUNS, Recording, inside, numbered, under
-from polylm_torch.errors import InputError
+from parity.recording import (
+    INPUTS,
+    N_NEIGHBOURS,
+    SCHEDULE_FLAGS,
+    SCHEDULE_VALUES,
+    Arrays,
+    Recording,
+    ReplayError,
+    inside,
+    numbered,
+    under,
+    without_marks,
+)
+from parity.starts import BATCH_GROUPS, CHECKPOINT, STEP_GROUPS, Start
+from polylm_torch.checkpoint.options import FLAG_TYPES
+from polylm_torch.errors import DivergedError, InputError
 from polylm_torch.text.vocabulary import Vocabulary
-
-Arrays = Mapping[str, np.ndarray]
 
 _COSINE_NOISE = 1e-6
 
 
 class Side(Protocol):
-    """An implementation that has opened a checkpoint. Variables go by their TensorFlow names."""
+    """An implementation that has opened a checkpoint. Variables go by their TensorFlow names.
+
+    The inputs of a batch with dropout also hold its rate, `dropout`, and its masks, `keep/<pass>/<site>`.
+    """
 
     name: str
     vocabulary: Vocabulary
-    max_seq_len: int
     global_step: int  # the checkpoint's
 
-    def rewind(self, fresh_moments: bool) -> None:
-        """Go back to the checkpoint; with fresh moments, also switch to FRESH_OPTIONS."""
+    def rewind(self, start: Start) -> None: ...
 
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]: ...
 
@@ -31,6 +44,9 @@ class Side(Protocol):
 
     def variables(self, slots: bool) -> Arrays:
         """Copies of Adam's slots, or of all the other variables."""
+
+    def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
+        """The rate, r and the match coefficient of the step after `global_step`."""
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays: ...
 
@@ -50,42 +66,40 @@ def record_identity(side: Side) -> Recording:
 
 def record(side: Side, script: Recording) -> Recording:
     """`script` is any recording. Only its inputs are read, and which steps it keeps variables for."""
-    if any(under(script, group) for group in ("batches", "queries", "neighbours")):
-        side.rewind(fresh_moments=False)
-    out = record_identity(side)
-    out["@towers"] = n_towers(script)
-    for batch in numbered(script, "batches/"):
-        inputs = _inputs(script, f"{batch}/inputs")
-        weights = {name: float(_required(script, f"{batch}/@{name}")) for name in ("dl_r", "ml_coeff")}
-        outputs, gradients = side.outputs_and_gradients(inputs, **weights)
-        out |= {f"{batch}/@{name}": value for name, value in weights.items()}
-        for group, entries in ("inputs", inputs), ("outputs", outputs), ("gradients", gradients):
-            out |= inside(f"{batch}/{group}", entries)
-    if under(script, "queries"):
-        asked = {name: _required(script, f"queries/{name}") for name in ("text", "index")}
-        answers = side.queries([text.split() for text in asked["text"]], asked["index"].tolist())
-        out |= inside("queries", {**asked, **answers})
-    if under(script, "neighbours"):
-        query = _required(script, "neighbours/query")
-        out |= inside("neighbours", {"query": query, **_neighbours(side, query.tolist())})
-    for run in RUNS:
-        for index, step in enumerate(numbered(script, f"{run}/")):
-            if index == 0:
-                side.rewind(fresh_moments=run == "fresh_steps")
-            out |= inside(step, _record_step(side, script, step))
+    out: Recording = {}
+    for groups, play in (BATCH_GROUPS, _record_batch), (STEP_GROUPS, _record_step):
+        for group, start in groups.items():
+            if entries := numbered(script, f"{group}/"):
+                side.rewind(start)
+            for entry in entries:
+                try:
+                    out |= inside(entry, play(side, script, entry))
+                except (DivergedError, ReplayError) as error:
+                    return out | {f"{entry}/@failure": str(error)}
+    if under(script, "queries") or under(script, "neighbours"):
+        side.rewind(CHECKPOINT)
+    for group, answer in ("queries", _queries), ("neighbours", _neighbours), ("schedules", _schedules):
+        if under(script, group):
+            out |= inside(group, answer(side, script))
     return out
 
 
-def n_towers(script: Recording) -> int:
-    return max(1, *(len(numbered(script, f"{run}/0/tower_")) for run in RUNS))
+def _record_batch(side: Side, script: Recording, batch: str) -> Recording:
+    inputs, dropout = _inputs(script, f"{batch}/inputs"), _dropout(script, batch)
+    weights = {name: float(_required(script, f"{batch}/@{name}")) for name in ("dl_r", "ml_coeff")}
+    outputs, gradients = side.outputs_and_gradients({**inputs, **without_marks(dropout)}, **weights)
+    out = {**dropout, **{f"@{name}": value for name, value in weights.items()}}
+    return out | inside("inputs", inputs) | inside("outputs", outputs) | inside("gradients", gradients)
 
 
 def _record_step(side: Side, script: Recording, step: str) -> Recording:
-    names = numbered(under(script, step), "tower_") or ["tower_0"]
-    towers = {name: _inputs(script, f"{step}/{name}") for name in names}
-    out: Recording = {f"@{name}": value for name, value in side.step(list(towers.values())).items()}
-    for name, inputs in towers.items():
-        out |= inside(name, inputs)
+    out: Recording = {}
+    towers = []
+    for name in numbered(under(script, step), "tower_") or ["tower_0"]:
+        tower = {**_inputs(script, f"{step}/{name}"), **_dropout(script, f"{step}/{name}")}
+        out |= inside(name, tower)
+        towers.append(without_marks(tower))
+    out |= {f"@{name}": value for name, value in side.step(towers).items()}
     if under(script, f"{step}/variables"):
         out |= inside("variables", side.variables(slots=False))
     if under(script, f"{step}/adam_m") or under(script, f"{step}/adam_v"):
@@ -95,16 +109,36 @@ def _record_step(side: Side, script: Recording, step: str) -> Recording:
     return out
 
 
-def _neighbours(side: Side, token_ids: Sequence[int]) -> Recording:
+def _queries(side: Side, script: Recording) -> Recording:
+    texts, indices = _required(script, "queries/text"), _required(script, "queries/index")
+    return {"text": texts, "index": indices, **side.queries([text.split() for text in texts], indices.tolist())}
+
+
+def _neighbours(side: Side, script: Recording) -> Recording:
     """With `tied`: where a cosine is so near the next or the last that float32 leaves their order open."""
-    found = side.neighbours(token_ids, N_NEIGHBOURS + 1)
+    query = _required(script, "neighbours/query")
+    found = side.neighbours(query.tolist(), N_NEIGHBOURS + 1)
     ties = -np.diff(found["similarities"], prepend=1, append=-np.inf) < _COSINE_NOISE  # 1 is the sense's own
     found = {**found, "tied": ties[..., :-1] | ties[..., 1:]}
-    return {name: values[..., :N_NEIGHBOURS] for name, values in found.items()}
+    return {"query": query} | {name: values[..., :N_NEIGHBOURS] for name, values in found.items()}
+
+
+def _schedules(side: Side, script: Recording) -> Recording:
+    asked = {name: _required(script, f"schedules/{name}") for name in (*SCHEDULE_FLAGS, "global_step")}
+    values = [
+        side.schedule({name: FLAG_TYPES[name](asked[name][row]) for name in SCHEDULE_FLAGS}, int(global_step))
+        for row, global_step in enumerate(asked["global_step"])
+    ]
+    return asked | dict(zip(SCHEDULE_VALUES, np.transpose(values), strict=True))
 
 
 def _inputs(script: Recording, group: str) -> Arrays:
     return {name: _required(script, f"{group}/{name}") for name in INPUTS}
+
+
+def _dropout(script: Recording, group: str) -> Recording:
+    masks = inside("keep", under(script, f"{group}/keep"))
+    return {"@dropout": float(_required(script, f"{group}/@dropout")), **masks} if masks else {}
 
 
 def _required(script: Recording, path: str) -> np.ndarray:

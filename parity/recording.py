@@ -3,29 +3,31 @@
 In memory it is a flat dict. An HDF5 attribute `name` of the group `path` has the key `path/@name`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from parity.starts import BATCH_GROUPS, STEP_GROUPS
 from polylm_torch.errors import InputError
 from polylm_torch.files import replacing
 
 Recording = dict[str, Any]
+Arrays = Mapping[str, np.ndarray]
 
 INPUTS = ("unmasked", "masked", "lengths", "target_positions", "targets")
-RUNS = ("steps", "fresh_steps")  # from the checkpoint's moments, and from zeroed ones
-# The options of the run from zeroed moments. There Adam moves a weight by rate g / (|g| + 3e-7), so a
-# gradient that happens to be near 0 turns its rounding noise into a visible part of a step. Clipping
-# hard shrinks that noise, and magnifies the effect of epsilon's place, which the run exists to check.
-FRESH_OPTIONS: dict[str, Any] = {
-    "learning_rate": 1e-3,
-    "lr_warmup_steps": 0,
-    "anneal_lr": False,
-    "max_gradient_norm": 0.05,
-}
+SCHEDULE_FLAGS = (
+    *("n_batches", "learning_rate", "lr_warmup_steps", "anneal_lr"),
+    *("dl_r", "dl_warmup_steps", "ml_coeff", "ml_warmup_steps"),
+)
+SCHEDULE_VALUES = ("rate", "r", "match_coefficient")
 N_NEIGHBOURS = 9
+
+
+class ReplayError(Exception):
+    """A side cannot follow a recording's inputs, which is a failed check."""
 
 
 def under(recording: Mapping[str, Any], group: str) -> Recording:
@@ -37,10 +39,24 @@ def inside(group: str, entries: Mapping[str, Any]) -> Recording:
     return {f"{group}/{path}": value for path, value in entries.items()}
 
 
+def without_marks(entries: Recording) -> Recording:
+    """A group's attributes and arrays alike, by their plain names."""
+    return {path.removeprefix("@"): value for path, value in entries.items()}
+
+
 def numbered(recording: Mapping[str, Any], prefix: str) -> list[str]:
     """The groups `<prefix>0`, `<prefix>1`, ... in numerical order."""
     names = {path[len(prefix) :].partition("/")[0] for path in recording if path.startswith(prefix)}
     return [prefix + name for name in sorted(filter(str.isdecimal, names), key=int)]
+
+
+def parts(recording: Recording) -> Iterator[tuple[str, Recording]]:
+    """The groups that can be played one at a time, in the order of computation."""
+    groups: dict[str, Recording] = {name: {} for name in (*BATCH_GROUPS, *STEP_GROUPS)}
+    for path, value in recording.items():
+        if not path.startswith(("@", "vocab/")):
+            groups.setdefault(path.partition("/")[0], {})[path] = value
+    return ((name, group) for name, group in groups.items() if group)
 
 
 def read_recording(path: Path) -> Recording:
@@ -64,14 +80,19 @@ def read_recording(path: Path) -> Recording:
     return recording
 
 
-def write_recording(recording: Recording, path: Path) -> None:
+@contextmanager
+def recording_writer(path: Path) -> Iterator[Callable[[Recording], None]]:
+    """Yield a function that adds a part to the file."""
     import h5py
 
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
-        for key, value in recording.items():
+    def write(part: Recording) -> None:
+        for key, value in part.items():
             group, at, attribute = key.partition("@")
             if at:
                 file.require_group(group or "/").attrs[attribute] = value
             else:
                 is_text = np.asarray(value).dtype == object
                 file.create_dataset(key, data=value, dtype=h5py.string_dtype() if is_text else None)
+
+    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+        yield write

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from parity.record import Arrays
-from parity.recording import FRESH_OPTIONS
+from parity.recording import Arrays
+from parity.starts import CHECKPOINT, Start, rescale
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
@@ -24,10 +24,10 @@ from reference_tf import Reference, Schedule, Sizes
 
 
 def build_reference(
-    config: ModelConfig, options: TrainingOptions, vocabulary: Vocabulary, towers: int = 1, seed: int = 0
+    config: ModelConfig, options: TrainingOptions, vocabulary: Vocabulary, given_masks: bool = False
 ) -> Reference:
     schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
-    return Reference(Sizes(**asdict(config)), schedule, vocabulary.n_senses, vocabulary.unpredictable_ids, towers, seed)
+    return Reference(Sizes(**asdict(config)), schedule, vocabulary.n_senses, vocabulary.unpredictable_ids, given_masks)
 
 
 def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabulary: Vocabulary, L: int) -> Arrays:
@@ -58,35 +58,41 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
 
 
 class ReferenceSide:
-    # With a seed, rewinding moves the weights by at most a unit in the last place, to show what rounding alone does.
-    nudge_seed: int | None = None
-
-    def __init__(self, checkpoint: "Checkpoint", towers: int = 1) -> None:
+    def __init__(self, checkpoint: "Checkpoint") -> None:
         """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
         self.name = f"reference_tf, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.vocabulary
-        self.max_seq_len, self._prefix = checkpoint.config.max_seq_len, checkpoint.sources["checkpoint"]
-        self._reference = build_reference(
-            replace(checkpoint.config, dropout=0.0), checkpoint.options, self.vocabulary, towers
-        )
+        self._max_seq_len, self._prefix = checkpoint.config.max_seq_len, checkpoint.sources["checkpoint"]
+        self._reference = build_reference(checkpoint.config, checkpoint.options, self.vocabulary, given_masks=True)
         self._schedule = self._reference.schedule
-        self.rewind(fresh_moments=False)
+        self.rewind(CHECKPOINT)
         self.global_step = self._reference.global_step
 
     def close(self) -> None:
         self._reference.close()
 
-    def rewind(self, fresh_moments: bool) -> None:
-        self._reference.restore(str(self._prefix))
-        self._reference.schedule = replace(self._schedule, **FRESH_OPTIONS) if fresh_moments else self._schedule
-        if fresh_moments:
-            self._reference.reset_adam()
-        if self.nudge_seed is not None:
-            rng = np.random.default_rng(self.nudge_seed)
-            for name, value in self.variables(slots=False).items():
-                if name.startswith("polylm/"):
-                    towards = value * rng.integers(0, 3, value.shape, np.int8)  # 0, itself, or twice it
-                    self._reference.assign({name: np.nextafter(value, towards)})
+    def rewind(self, start: Start) -> None:
+        reference = self._reference
+        reference.restore(str(self._prefix))
+        reference.schedule = replace(self._schedule, **start.options)
+        if start.zeroed_moments:
+            reference.reset_adam()
+        if start.rescaled:
+            reference.assign(rescale(reference.variables(reference.trained_names), self.vocabulary))
+
+    def sensitivity(self, inputs: Arrays) -> float:
+        """How far the outputs move when the first encoder's position embeddings change by a ten-thousandth."""
+        reference, outputs = self._reference, ["target_reps", "qp", "qd"]
+        name = next(name for name in reference.trained_names if name.endswith("position_embeddings"))
+        (positions,) = reference.variables([name]).values()
+        before = reference.infer(inputs, outputs)
+        reference.assign({name: positions * np.random.default_rng(0).normal(1, 1e-4, positions.shape)})
+        after = reference.infer(inputs, outputs)
+        reference.assign({name: positions})
+        return max(float(np.abs(after[output] - before[output]).max()) for output in before)
+
+    def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
+        return list(replace(self._schedule, **flags).values(global_step).values())
 
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
         return self._reference.outputs_and_gradients(inputs, dl_r, ml_coeff)
@@ -99,7 +105,7 @@ class ReferenceSide:
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays:
         rows = [self.vocabulary.encode(text) for text in texts]
-        inputs = query_inputs(rows, indices, self.vocabulary, self.max_seq_len)
+        inputs = query_inputs(rows, indices, self.vocabulary, self._max_seq_len)
         return self._reference.infer(inputs, ["qp", "qd", "target_reps", "target_token_probs"])
 
     def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:

@@ -4,24 +4,43 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from parity.compare import Check
-from polylm_torch.cli.output import table
+from parity.corpus_fit import CorpusFit
+from parity.provenance import Provenance, versions
+from polylm_torch.cli.output import printable, table
 
 
 @dataclass
 class Report:
     expected: str  # who made each side
     actual: str
-    checks: list[Check]
-    notes: list[str] = field(default_factory=list)
-    corpus: dict[str, float] | None = None  # lm_loss and unigram_loss
+    provenance: Provenance
+    checks: list[Check] = field(default_factory=list)
+    faults: dict[str, Check | None] = field(default_factory=dict)  # by name, the check that caught each
+    corpus: CorpusFit | None = None
+    not_verified: list[str] = field(default_factory=list)
 
     @property
     def first_failure(self) -> Check | None:
         return next((check for check in self.checks if not check.passed), None)
 
     @property
+    def failure(self) -> str | None:
+        if check := self.first_failure:
+            return f"first divergence at {check.place}: error {check.error:.1e}, bound {_bound(check)}"
+        if not self.checks:
+            return "nothing was compared"
+        if self.corpus and self.corpus.objection:
+            return (
+                f"the corpus does not fit the model: {self.corpus.objection}. The likely cause is a vocabulary that "
+                "is not the one it was trained with; the other is text in another language, or prepared another way."
+            )
+        if missed := [name for name, check in self.faults.items() if check is None]:
+            return f"{len(missed)} of {len(self.faults)} planted faults were not caught: {'; '.join(missed)}"
+        return None
+
+    @property
     def passed(self) -> bool:
-        return bool(self.checks) and self.first_failure is None
+        return self.failure is None
 
     def worst(self) -> list[tuple[Check, int]]:
         """For each quantity, the check nearest its bound or furthest past it, and the number of checks."""
@@ -31,38 +50,72 @@ class Report:
         return [(max(group, key=lambda check: check.severity), len(group)) for group in groups.values()]
 
     def text(self) -> str:
+        sections = [self._heading(), self._quantities(), self._faults(), self._corpus(), self._gaps(), self._verdict()]
+        return printable("\n\n".join(filter(None, sections)))
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "failure": self.failure,
+            **asdict(self.provenance),
+            "versions": versions(),
+            "expected": self.expected,
+            "actual": self.actual,
+            "first_failure": self.first_failure and _figures(self.first_failure),
+            "quantities": [{**_figures(check), "checks": n} for check, n in self.worst()],
+            "faults": [
+                {"name": name, "caught": check is not None, "place": check and check.place}
+                for name, check in self.faults.items()
+            ],
+            "corpus": self.corpus and asdict(self.corpus),
+            "not_verified": self.not_verified,
+        }
+
+    def _heading(self) -> str:
+        facts = {
+            "checkpoint": f"{self.provenance.checkpoint}, step {self.provenance.step}",
+            "SHA-256": self.provenance.sha256,
+            "seed": self.provenance.seed,
+            "versions": ", ".join(f"{name} {version or 'not used'}" for name, version in versions().items()),
+            "expected": self.expected,
+            "actual": self.actual,
+        }
+        return "\n".join(f"{name + ':':12}{value}" for name, value in facts.items())
+
+    def _quantities(self) -> str:
         rows = [
             [check.quantity, n, f"{check.error:.1e}", _bound(check), "ok" if check.passed else "FAIL"]
             for check, n in self.worst()
         ]
-        lines = [f"expected: {self.expected}", f"actual:   {self.actual}", ""]
-        lines += [table(["quantity", "checks", "worst error", "bound", ""], rows), "", *self.notes]
-        if self.corpus:
-            lines.append("On the corpus: lm_loss {lm_loss:.3f}, unigram loss {unigram_loss:.3f}.".format(**self.corpus))
-            if not self.corpus["lm_loss"] < self.corpus["unigram_loss"]:
-                lines.append(
-                    "The model is no better than word frequencies. That happens with the wrong vocabulary, "
-                    "with text prepared differently from its own, or before it has learned."
-                )
-        if failure := self.first_failure:
-            lines.append(
-                f"FAIL: first divergence at {failure.place}: error {failure.error:.1e}, bound {_bound(failure)}"
-            )
-        else:
-            lines.append(f"PASS: all {len(self.checks):,} checks are within their bounds")
-        return "\n".join(lines)
+        return table(["quantity", "checks", "worst error", "bound", ""], rows)
 
-    def figures(self) -> dict[str, Any]:
-        failure = self.first_failure
-        return {
-            "passed": self.passed,
-            "expected": self.expected,
-            "actual": self.actual,
-            "first_failure": failure and _figures(failure),
-            "quantities": [{**_figures(check), "checks": n} for check, n in self.worst()],
-            "corpus": self.corpus,
-            "notes": self.notes,
-        }
+    def _faults(self) -> str:
+        if not self.faults:
+            return ""
+        width = max(map(len, self.faults))
+        uncaught = "not tried, since the port fails without it" if self.first_failure else "NOT CAUGHT"
+        lines = [
+            f"  {name:{width}}  {f'caught at {check.place}' if check else uncaught}"
+            for name, check in self.faults.items()
+        ]
+        return "\n".join(["Planted faults:", *lines])
+
+    def _corpus(self) -> str:
+        if not (fit := self.corpus):
+            return ""
+        return (
+            f"On the corpus: lm_loss {fit.lm_loss:.3f}, against {fit.unigram_loss:.3f} from its own word frequencies. "
+            f"Context gains {fit.gain:.2f} nats a word; the model expects {fit.expected_gain:.2f}."
+        )
+
+    def _gaps(self) -> str:
+        return "\n".join(["Not verified:", *(f"- {gap}" for gap in self.not_verified)])
+
+    def _verdict(self) -> str:
+        if self.failure:
+            return f"FAIL: {self.failure}"
+        caught = f", and all {len(self.faults)} planted faults were caught" if self.faults else ""
+        return f"PASS: all {len(self.checks):,} checks are within their bounds{caught}"
 
 
 def _bound(check: Check) -> str:

@@ -1,48 +1,46 @@
-"""A parity check from start to end: open the checkpoint, record both sides, compare."""
+"""A parity check from start to end: open the checkpoint, record both sides a part at a time, compare."""
 
+import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-import numpy as np
-import torch
-
-from parity.compare import Check, compare, compare_exactly, compare_identity
+from parity.compare import Check, check_coverage, compare, compare_exactly, compare_identity
+from parity.corpus_fit import measure_fit
+from parity.faults import FAULTS
+from parity.gaps import not_verified
+from parity.masks import mask_shapes
 from parity.port_side import PortSide
-from parity.record import Side, n_towers, record, record_identity
-from parity.recording import Recording, read_recording, write_recording
+from parity.provenance import Provenance
+from parity.record import Side, record, record_identity
+from parity.recording import Recording, parts, read_recording, recording_writer, under
 from parity.report import Report
-from parity.script import corpus_batches, make_script, random_batches
+from parity.sampling import check_dropout_draws, check_masking
+from parity.schedules import original_schedules
+from parity.script import dropout_rate, make_script
 from polylm_torch.checkpoint.export import write_original
 from polylm_torch.checkpoint.names import export_variables
 from polylm_torch.checkpoint.original import Overrides
 from polylm_torch.checkpoint.source import opened, read_checkpoint
 from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.errors import DivergedError
-from polylm_torch.inference import mean_lm_loss
-from polylm_torch.model.batch import Batch
 from polylm_torch.model.runtime import choose_device, choose_precision
+from polylm_torch.training.corpus import open_corpus
 
-MAX_DRAWS, NUDGES = 4, 4
-_UNIGRAM_BATCHES = 30
-_KEY_BIAS_NOTE = "Attention key biases are left out of weights and moments: their true gradient is 0."
-_LIVE_NOTE = (
-    "Not verified: both sides were given the same vocabulary and number of heads ({heads}). "
-    "--corpus or --against can expose a wrong vocabulary."
-)
-_REDRAWN_NOTE = (
-    "A draw of batches was set aside as ill-conditioned: at {failure.place} the port differed by "
-    "{failure.error:.1e}, and the reference from itself by {noise:.1e} once its weights' last bits were changed."
-)
+if TYPE_CHECKING:
+    from parity.reference_side import ReferenceSide
+
+log = logging.getLogger(__name__)
+
+Examination = tuple[str, Callable[[], list[Check]]]  # what is examined, and a function that does it, each time anew
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckOptions:
     source: Path | str
     version: int | None = None
     overrides: Overrides = field(default_factory=Overrides)
@@ -51,103 +49,124 @@ class Request:
     check_reference: bool = False  # judge the reference, not the port
     record_to: Path | None = None
     corpus: Path | None = None
+    self_test: bool = False
     seed: int = 0
-    towers: int = 1
+    towers: int = 2
     device: str = "cpu"
     precision: str = "float32"
 
 
-def run_check(request: Request) -> Report:
-    device, precision = choose_device(request.device), choose_precision(request.precision)
+def run_check(options: CheckOptions) -> Report:
+    device, precision = choose_device(options.device), choose_precision(options.precision)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="polylm-")))
-        checkpoint = read_checkpoint(stack.enter_context(opened(request.source)), request.version, request.overrides)
+        checkpoint = read_checkpoint(stack.enter_context(opened(options.source)), options.version, options.overrides)
+        provenance = Provenance.of(checkpoint, options.source, options.against, options.seed)
         if "checkpoint" not in checkpoint.sources:  # one of our folders: check it as the original would get it
             write_original(checkpoint, scratch / "exported")
             checkpoint = read_checkpoint(scratch / "exported")
-        converted = read_checkpoint(request.converted) if request.converted else checkpoint
-        side: Side = PortSide(converted, device, precision)
-        if request.against:
-            expected = read_recording(request.against)
-            if request.check_reference:
-                from parity.reference_side import ReferenceSide
+        converted = read_checkpoint(options.converted) if options.converted else checkpoint
+        corpus = None
+        if options.corpus:
+            log.info("reading %s", options.corpus)
+            corpus = open_corpus(options.corpus, checkpoint.vocabulary, checkpoint.config.max_seq_len, scratch / "ids")
 
-                side = stack.enter_context(closing(ReferenceSide(checkpoint, n_towers(expected))))
-            report = _judge(side, expected, checkpoint)
+        side: Side = (
+            _reference(checkpoint, stack) if options.check_reference else PortSide(converted, device, precision)
+        )
+        if options.against:
+            script = identity = read_recording(options.against)
+            expected_parts = parts(script)
         else:
-            report = _check_live(side, checkpoint, request, scratch)
-        if request.converted:
-            report.checks[:0] = compare_exactly(
+            reference = _reference(checkpoint, stack)
+            log.info("choosing batches")
+            script = make_script(checkpoint, corpus, options.seed, options.towers, reference.sensitivity)
+            identity = record_identity(reference) | {"@towers": options.towers}
+            expected_parts = _record_live(reference, identity, script, options.record_to, stack)
+
+        report = Report(str(identity.get("@made_with", "a recording")), side.name, provenance)
+        if options.converted:
+            report.checks += compare_exactly(
                 export_variables(checkpoint), export_variables(converted), "stored tensors"
             )
+        # Another model's inputs may not even be valid for this one, so that comes first.
+        same_model = compare_identity(identity, record_identity(side)) + list(_misfitting_inputs(script, converted))
+        report.checks += same_model
+        if all(check.passed for check in same_model):
+            report.checks += check_coverage(script) if options.against else []
+            _examine(_examinations(side, identity, expected_parts, checkpoint, options), report, converted, options)
+        if corpus:
+            log.info("judging the vocabulary on the corpus")
+            report.corpus = measure_fit(checkpoint, corpus, options.seed)
+        report.not_verified = not_verified(options, checkpoint, script, report)
         return report
 
 
-def _check_live(port: Side, checkpoint: Checkpoint, request: Request, scratch: Path) -> Report:
-    """On a few batches training is chaotic, and rounding alone parts any two runs. Those prove nothing
-    either way, so others are drawn. A pass always means every bound was met on one whole draw."""
+def _reference(checkpoint: Checkpoint, stack: ExitStack) -> "ReferenceSide":
+    log.info("building the TensorFlow graph")
     from parity.reference_side import ReferenceSide
 
-    if request.corpus:
-        batches = corpus_batches(checkpoint, request.corpus, request.seed, scratch / "corpus")
-    else:
-        batches = random_batches(checkpoint, request.seed)
-    notes = [_LIVE_NOTE.format(heads=checkpoint.config.n_attention_heads)]
-    for draw in range(MAX_DRAWS):
-        with closing(ReferenceSide(checkpoint, request.towers)) as reference:
-            expected = record(reference, make_script(checkpoint, batches, request.seed + draw, request.towers))
-        report = _judge(port, expected, checkpoint)
-        failure = report.first_failure
-        if failure is None or draw + 1 == MAX_DRAWS or not failure.bound:
-            break
-        noise = _own_noise(failure, expected, checkpoint, request.towers)
-        if noise is None:
-            break
-        notes.append(_REDRAWN_NOTE.format(failure=failure, noise=noise))
+    return stack.enter_context(closing(ReferenceSide(checkpoint)))
+
+
+def _record_live(
+    reference: Side, identity: Recording, script: Recording, path: Path | None, stack: ExitStack
+) -> Iterator[tuple[str, Recording]]:
+    write = stack.enter_context(recording_writer(path)) if path else lambda _: None
+    write(identity)
+    for name, part in parts(script):
+        log.info("recording the reference: %s", name)
+        expected = record(reference, part)
+        write(expected)
+        yield name, expected
         expected.clear()  # gigabytes, at the published sizes
-    report.notes += notes
-    if request.corpus:
-        report.corpus = _losses_on_text(checkpoint, batches)
-    if request.record_to:
-        write_recording(expected, request.record_to)
-    return report
 
 
-def _own_noise(failure: Check, expected: Recording, checkpoint: Checkpoint, towers: int) -> float | None:
-    """How far rounding alone moves the reference at the place of a failure, if that could explain it."""
-    from parity.reference_side import ReferenceSide
+def _examinations(
+    side: Side,
+    identity: Recording,
+    expected_parts: Iterator[tuple[str, Recording]],
+    checkpoint: Checkpoint,
+    options: CheckOptions,
+) -> Iterator[Examination]:
+    weights = {name: value for name, value in export_variables(checkpoint).items() if "/Adam" not in name}
 
-    groups = "vocab/", failure.place.partition("/")[0] + "/"
-    part = {path: value for path, value in expected.items() if path.startswith(groups)}
-    with closing(ReferenceSide(checkpoint, towers)) as reference:
-        for seed in range(NUDGES):  # several, since any one may happen to cancel out
-            reference.nudge_seed = seed
-            checks = _judge(reference, part, checkpoint).checks
-            # A pooled check is named for its worst variable, which need not be the same one.
-            step = failure.place.split("/")[:2]
-            alike = [c for c in checks if c.quantity == failure.quantity and c.place.split("/")[:2] == step]
-            noise = max((c.error for c in alike if c.severity > max(1 / 4, failure.severity / 30)), default=None)
-            if noise is not None:
-                return noise
-    return None
+    def replay(expected: Recording) -> list[Check]:
+        return compare(expected, record(side, expected), weights, identity["vocab/n_senses"])
 
-
-def _judge(side: Side, expected: Recording, checkpoint: Checkpoint) -> Report:
-    # Another model's inputs may not even be valid for this one, so identity comes first.
-    checks = compare_identity(expected, record_identity(side))
-    for path, rows in expected.items():
-        if path.endswith("/masked") and np.shape(rows)[-1] > side.max_seq_len:
-            checks.append(Check("inputs", f"{path} (longer than max_seq_len)", math.inf, 0))
-    if all(check.passed for check in checks):
-        try:
-            checks = compare(expected, partial(record, side), export_variables(checkpoint))
-        except DivergedError as error:
-            checks.append(Check("losses (steps)", str(error), math.nan, 0))
-    return Report(str(expected.get("@made_with", "a recording")), side.name, checks, [_KEY_BIAS_NOTE])
+    for name, expected in expected_parts:
+        yield name, partial(replay, expected)
+    yield "the original's schedules", partial(replay, original_schedules())
+    if not options.check_reference:
+        device, rate = choose_device(options.device), dropout_rate(checkpoint)
+        yield "the trainer's batches", lambda: list(check_masking(checkpoint, options.seed))
+        yield "the trainer's dropout masks", lambda: list(check_dropout_draws(rate, options.seed, device))
 
 
-def _losses_on_text(checkpoint: Checkpoint, batches: Iterator[Batch]) -> dict[str, float]:
-    counts = torch.tensor(checkpoint.vocabulary.counts).clamp(min=1)
-    sample = list(islice(batches, _UNIGRAM_BATCHES))
-    by_frequency = (counts / counts.sum()).log()[torch.cat([batch.targets for batch in sample])]
-    return {"lm_loss": mean_lm_loss(checkpoint.build_model(), sample), "unigram_loss": -float(by_frequency.mean())}
+def _examine(
+    examinations: Iterator[Examination], report: Report, checkpoint: Checkpoint, options: CheckOptions
+) -> None:
+    """For a self-test, each examination is repeated under each fault that none has caught yet."""
+    faults = [fault for fault in FAULTS if options.self_test and fault.applies(checkpoint)]
+    report.faults = dict.fromkeys(fault.name for fault in faults)
+    for name, examine in examinations:
+        log.info("checking %s", name)
+        report.checks += examine()
+        for fault in faults:
+            # Where the port fails as it is, a failure says nothing about a fault.
+            if report.first_failure is None and report.faults[fault.name] is None:
+                log.info("  with %s", fault.name)
+                with fault.planted():
+                    report.faults[fault.name] = next((check for check in examine() if not check.passed), None)
+
+
+def _misfitting_inputs(script: Recording, checkpoint: Checkpoint) -> Iterator[Check]:
+    for path, rows in script.items():
+        if not path.endswith("/masked"):
+            continue
+        batch = path.removesuffix("/masked").removesuffix("/inputs")
+        masks = {f"keep/{site}": mask.shape for site, mask in under(script, f"{batch}/keep").items()}
+        if rows.ndim != 2 or rows.shape[1] > checkpoint.config.max_seq_len:
+            yield Check("inputs", f"{path} (not rows of up to max_seq_len tokens)", math.inf, 0)
+        elif masks and masks != mask_shapes(checkpoint.config, {"masked": rows}):
+            yield Check("inputs", f"{batch}/keep (not one mask for each of this model's dropout sites)", math.inf, 0)

@@ -1,40 +1,84 @@
 """The inputs of a live check, laid out as a recording that holds no results yet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from itertools import islice
 
 import numpy as np
 
-from parity.recording import Recording, inside
+from parity.masks import draw_masks
+from parity.recording import Arrays, Recording, inside, without_marks
+from parity.schedules import steps_around_bends
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.model.batch import Batch, pad_rows
+from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import open_corpus
+from polylm_torch.training.corpus import Corpus
 
 ROWS = 8
-N_BATCHES, N_QUERIES = 2, 8
-N_STEPS = {"steps": 5, "fresh_steps": 5}
+N_CONSECUTIVE_STEPS, N_QUERIES = 5, 8
+CANDIDATES = 3
 
 
-def make_script(checkpoint: Checkpoint, batches: Iterator[Batch], seed: int, towers: int = 1) -> Recording:
-    options, vocabulary = checkpoint.options, checkpoint.vocabulary
-    script: Recording = {"@towers": towers}
-    for k in range(N_BATCHES):
-        # A term with no weight would go unchecked, so these are never the neutral values.
-        weights = {"@dl_r": options.dl_r if options.dl_r != 1 else 1.5, "@ml_coeff": options.ml_coeff or 0.1}
-        script |= inside(f"batches/{k}", weights | inside("inputs", as_arrays(next(batches))))
-    for run, n_steps in N_STEPS.items():
-        for k in range(n_steps):
-            for tower in range(towers):
-                script |= inside(f"{run}/{k}/tower_{tower}", as_arrays(next(batches)))
-        script |= {f"{run}/{k}/variables/": None for k in (0, n_steps - 1)}
-        script[f"{run}/{n_steps - 1}/adam_m/"] = None
+def make_script(
+    checkpoint: Checkpoint, corpus: Corpus | None, seed: int, towers: int, sensitivity: Callable[[Arrays], float]
+) -> Recording:
+    """Each batch is the least sensitive of a few, as the reference judges before the port has seen any.
 
-    rng = np.random.default_rng([seed, 1])
+    A trained model magnifies rounding so much on about one batch in a hundred that no float32 program can
+    meet the bounds there.
+    """
+    options, rng = checkpoint.options, np.random.default_rng([seed, 1])
+    made_up = random_batches(checkpoint, seed)
+    real = corpus_batches(checkpoint, corpus, seed) if corpus else made_up
+    # A term with no weight would go unchecked, so these are never the neutral values.
+    loss_weights = {"@dl_r": options.dl_r if options.dl_r != 1 else 1.5, "@ml_coeff": options.ml_coeff or 0.1}
+
+    def draw(batches: Iterator[Batch], dropout: bool) -> tuple[Recording, Recording]:
+        """Inputs, and their dropout if they are to have any."""
+        rate, candidates = dropout_rate(checkpoint), []
+        for inputs in map(as_arrays, islice(batches, CANDIDATES)):
+            masks = {"@dropout": rate, **draw_masks(checkpoint.config, inputs, rate, rng)} if dropout else {}
+            candidates.append((inputs, masks))
+        return min(candidates, key=lambda candidate: sensitivity(without_marks(candidate[0] | candidate[1])))
+
+    def batch(batches: Iterator[Batch], dropout: bool = False) -> Recording:
+        inputs, masks = draw(batches, dropout)
+        return loss_weights | inside("inputs", inputs) | masks
+
+    def step(batches: Iterator[Batch], n_towers: int, dropout: bool = False, keeps_state: bool = True) -> Recording:
+        entries: Recording = dict.fromkeys(["variables/", "adam_m/"] if keeps_state else [])
+        for tower in range(n_towers):
+            inputs, masks = draw(batches, dropout)
+            entries |= inside(f"tower_{tower}", inputs | masks)
+        return entries
+
+    groups = {
+        "batches/0": batch(real),
+        "batches/1": batch(real, dropout=True),
+        "rescaled_batches/0": batch(made_up),
+        # Each of these is one step from the same state on both sides, so no rounding is carried into it.
+        "steps/0": step(real, towers),
+        "unclipped_steps/0": step(made_up, towers, dropout=True),
+        "fresh_steps/0": step(made_up, 1),
+    }
+    for k in range(N_CONSECUTIVE_STEPS):
+        groups[f"slow_steps/{k}"] = step(made_up, 1, keeps_state=k + 1 == N_CONSECUTIVE_STEPS)
+    script = {path: value for name, group in groups.items() for path, value in inside(name, group).items()}
+    return script | steps_around_bends(options) | _queries(checkpoint, rng)
+
+
+def dropout_rate(checkpoint: Checkpoint) -> float:
+    return checkpoint.config.dropout or ModelConfig.dropout
+
+
+def _queries(checkpoint: Checkpoint, rng: np.random.Generator) -> Recording:
+    """Texts on both sides of the window's length, each about a token with several senses."""
+    vocabulary, max_seq_len = checkpoint.vocabulary, checkpoint.config.max_seq_len
+    script: Recording = {}
     sampler = _Sampler(vocabulary, rng)
-    texts = [sampler.tokens(size) for size in rng.integers(1, 2 * checkpoint.config.max_seq_len, N_QUERIES)]
+    texts = [sampler.tokens(size) for size in (2 * max_seq_len, *rng.integers(1, 2 * max_seq_len, N_QUERIES - 1))]
     script["queries/index"] = np.array([rng.integers(len(text)) for text in texts])
     script["neighbours/query"] = sampler.polysemous(N_QUERIES)
     for text, index, token in zip(texts, script["queries/index"], script["neighbours/query"], strict=True):
@@ -65,8 +109,7 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
         yield Batch(unmasked, masked, lengths, positions, unmasked.view(-1)[positions])
 
 
-def corpus_batches(checkpoint: Checkpoint, path: Path, seed: int, cache: Path) -> Iterator[Batch]:
-    corpus = open_corpus(path, checkpoint.vocabulary, checkpoint.config.max_seq_len, cache)
+def corpus_batches(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> Iterator[Batch]:
     batches = Batches(corpus, checkpoint.vocabulary, replace(checkpoint.options, batch_size=ROWS), seed)
     return (batch for batch, _ in batches.stream())
 

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import hashlib
 import lzma
 import os
 import re
@@ -51,6 +52,16 @@ def read_lines(path: Path | None, keep_blank: bool = False) -> Iterator[tuple[in
                     yield number, line
     except READ_ERRORS as error:
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def sha256(*paths: Path) -> str:
+    """Of the files' contents, end to end."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def require_empty(folder: Path) -> None:

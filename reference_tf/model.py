@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from reference_tf.encoder import encoder
+from reference_tf.encoder import Dropout, encoder
 from reference_tf.settings import Sizes
 
 Tensors = dict[str, tf.Tensor]
@@ -33,7 +33,7 @@ class Model:
         self.mean_qp = tf.get_variable("mean_qp", initializer=uniform, trainable=False)
         self.mean_qd = tf.get_variable("mean_qd", initializer=uniform, trainable=False)
 
-    def tower(self, inputs: Tensors, dl_r: tf.Tensor, ml_coeff: tf.Tensor) -> Tensors:
+    def tower(self, inputs: Tensors, dl_r: tf.Tensor, ml_coeff: tf.Tensor, dropout: Dropout) -> Tensors:
         out: Tensors = {}
         lengths, targets = inputs["lengths"], inputs["targets"]
 
@@ -42,7 +42,7 @@ class Model:
 
         def encode(scope: str, label: str, x: tf.Tensor, n_layers: int) -> tf.Tensor:
             with tf.variable_scope(scope):
-                stages = encoder(x, lengths, n_layers, self.sizes)
+                stages = encoder(x, lengths, n_layers, self.sizes, lambda x, site: dropout(x, f"{label}/{site}"))
             out.update({f"{label}/{stage}": value for stage, value in stages.items()})
             return stages[f"layer_{n_layers - 1}"]
 

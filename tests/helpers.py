@@ -25,6 +25,7 @@ needs_shared = pytest.mark.skipif(not (SHARED / "original").is_dir(), reason="ne
 RECORDINGS = [
     pytest.param(TOY, TOY_RECORDING, id="toy"),
     pytest.param(TOY, DATA / "toy-two-towers.h5", id="toy-two-towers"),
+    pytest.param(TOY, DATA / "toy-dropout.h5", id="toy-dropout"),
     pytest.param(FINISHED, SHARED / "original/finished.h5", id="finished", marks=needs_shared),
     pytest.param(SHARED / "original/wiki", SHARED / "original/wiki.h5", id="wiki", marks=needs_shared),
 ]

@@ -18,11 +18,12 @@ def toy():
     return polylm_torch.load(TOY)
 
 
-@pytest.mark.parametrize("folder, path", RECORDINGS)
+@pytest.mark.parametrize("folder, path", [case for case in RECORDINGS if case.id in ("toy", "finished", "wiki")])
 def test_the_originals_queries_and_neighbours(folder, path):
     model, recording = polylm_torch.load(folder), read_recording(path)
     queries, tokens = under(recording, "queries"), recording["vocab/tokens"]
-    for k, (text, index) in enumerate(zip(queries.get("text", []), queries.get("index", []), strict=True)):
+    assert len(queries["text"]) >= 8
+    for k, (text, index) in enumerate(zip(queries["text"], queries["index"], strict=True)):
         text = text.split()
         for source, name in ("prediction", "qp"), ("disambiguation", "qd"):
             p = model.disambiguate(text, index, source)

@@ -3,7 +3,7 @@ import doctest
 import pytest
 
 import polylm_torch
-from parity.run import Request, run_check
+from parity.run import CheckOptions, run_check
 from tests.helpers import ROOT, SHARED, needs_shared
 
 
@@ -23,7 +23,7 @@ def test_an_inflected_word_gets_its_lemmas_senses():
 
 
 def test_it_passes_the_parity_check_in_tensorflows_format():
-    report = run_check(Request("wiki-mini"))
+    report = run_check(CheckOptions("wiki-mini"))
     assert report.passed, report.text()
 
 

@@ -15,6 +15,8 @@ from tqdm import tqdm
 from polylm_torch.errors import DivergedError, InputError
 from polylm_torch.files import write_text
 
+log = logging.getLogger(__name__)
+
 _EXTRAS = {"tensorflow": "parity", "h5py": "parity", "matplotlib": "plot"}
 
 
@@ -27,11 +29,14 @@ class _Notes(logging.Handler):
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Run with the library's notes on standard error, and turn errors into a line and an exit status."""
-    logger, notes = logging.getLogger("polylm_torch"), _Notes()
+    loggers, notes = [logging.getLogger(package) for package in ("parity", "polylm_torch")], _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a word that the locale cannot spell
-    logger.addHandler(notes)
-    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)  # one rank speaks for all
+    for logger in loggers:
+        logger.addHandler(notes)
+        logger.setLevel(
+            logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR
+        )  # one rank speaks for all
     try:
         status = command() or 0
         sys.stdout.flush()
@@ -40,19 +45,20 @@ def run_command(command: Callable[[], int | None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (InputError, OSError, DivergedError) as error:
-        logger.error("error: %s", error)
+        log.error("error: %s", error)
         return 1 if isinstance(error, DivergedError) else 2
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        logger.error(
+        log.error(
             "error: this needs %s; in the project's folder, run: pip install '.[%s]'", error.name, _EXTRAS[error.name]
         )
         return 2
     except KeyboardInterrupt:
         return 130
     finally:
-        logger.removeHandler(notes)
+        for logger in loggers:
+            logger.removeHandler(notes)
 
 
 def printable(text: str) -> str:

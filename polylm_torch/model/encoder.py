@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from polylm_torch.model import ops
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.model.dropout import Dropout
 
 LAYER_NORM_EPSILON = 1e-12
 PADDED_KEY_BIAS = -10000.0
@@ -50,28 +51,26 @@ class LayerNorm(nn.LayerNorm):
 class Embeddings(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.dropout = config.dropout
         self.position_embeddings = random_parameter(config.max_seq_len, config.embedding_size)
         self.LayerNorm = LayerNorm(config.embedding_size)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, dropout: Dropout) -> Tensor:
         x = self.LayerNorm(x + self.position_embeddings[: x.shape[1]].to(x.dtype))
-        return ops.dropout(x, self.dropout * self.training)
+        return ops.drop(x, dropout)
 
 
 class SelfAttention(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.dropout = config.dropout
         self.n_heads = config.n_attention_heads
         self.query = Dense(config.embedding_size, config.embedding_size)
         self.key = Dense(config.embedding_size, config.embedding_size)
         self.value = Dense(config.embedding_size, config.embedding_size)
 
-    def forward(self, x: Tensor, key_bias: Tensor) -> Tensor:
+    def forward(self, x: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
         parts = self.query, self.key, self.value
         qkv = ops.linear(x, torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))
-        return ops.attention(qkv, key_bias, self.n_heads, self.dropout * self.training)
+        return ops.attention(qkv, key_bias, self.n_heads, dropout)
 
 
 class Output(nn.Module):
@@ -79,12 +78,11 @@ class Output(nn.Module):
 
     def __init__(self, inputs: int, config: ModelConfig) -> None:
         super().__init__()
-        self.dropout = config.dropout
         self.dense = Dense(inputs, config.embedding_size)
         self.LayerNorm = LayerNorm(config.embedding_size)
 
-    def forward(self, x: Tensor, residual: Tensor) -> Tensor:
-        return self.LayerNorm(ops.add_dropped(residual, self.dense(x), self.dropout * self.training))
+    def forward(self, x: Tensor, residual: Tensor, dropout: Dropout) -> Tensor:
+        return self.LayerNorm(ops.add_dropped(residual, self.dense(x), dropout))
 
 
 class Layer(nn.Module):
@@ -95,10 +93,10 @@ class Layer(nn.Module):
         self.intermediate = nn.ModuleDict({"dense": DenseGelu(D, F)})
         self.output = Output(F, config)
 
-    def forward(self, x: Tensor, key_bias: Tensor, positions: Tensor | None) -> Tensor:
-        context = self.attention["self"](x, key_bias)
-        x = self.attention["output"](at(context, positions), at(x, positions))
-        return self.output(self.intermediate["dense"](x), x)
+    def forward(self, x: Tensor, key_bias: Tensor, dropout: Dropout, positions: Tensor | None) -> Tensor:
+        context = self.attention["self"](x, key_bias, dropout)
+        x = self.attention["output"](at(context, positions), at(x, positions), dropout)
+        return self.output(self.intermediate["dense"](x), x, dropout)
 
 
 class Bert(nn.Module):
@@ -107,15 +105,15 @@ class Bert(nn.Module):
         self.embeddings = Embeddings(config)
         self.encoder = nn.ModuleDict({f"layer_{i}": Layer(config) for i in range(n_layers)})
 
-    def forward(self, x: Tensor, lengths: Tensor, positions: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, lengths: Tensor, dropout: Dropout, positions: Tensor | None = None) -> Tensor:
         """[B, L, D] to [B, L, D], or to [T, D] when only `positions` are wanted from the last layer."""
         padded = torch.arange(x.shape[1], device=x.device) >= lengths[:, None]
         key_bias = padded.to(x.dtype) * PADDED_KEY_BIAS
         *inner, last = self.encoder.values()
-        x = self.embeddings(x)
+        x = self.embeddings(x, dropout)
         for layer in inner:
-            x = layer(x, key_bias, None)
-        return last(x, key_bias, positions)
+            x = layer(x, key_bias, dropout, None)
+        return last(x, key_bias, dropout, positions)
 
 
 def at(x: Tensor, positions: Tensor | None) -> Tensor:

@@ -22,6 +22,11 @@ def log_token_probability(outputs: Outputs) -> Tensor:
     return outputs.log_p.logsumexp(-1).clamp(min=LOG_PROBABILITY_FLOOR)
 
 
+def distinctness(log_qp: Tensor, dl_r: float) -> Tensor:
+    """log(sum of qp^r) / r, which is 0 when one sense has all the probability, and less otherwise."""
+    return (dl_r * log_qp).logsumexp(-1) / dl_r
+
+
 def match(qp: Tensor, qd: Tensor) -> Tensor:
     """The cosine of two sense distributions. Only qd learns from it."""
     qp = qp.detach()
@@ -33,7 +38,7 @@ def compute_losses(outputs: Outputs, dl_r: float, ml_coeff: float) -> Losses:
     weights = polysemous / (polysemous.sum() + 1e-6)
 
     lm_loss = -log_token_probability(outputs).mean()
-    d_loss = -(weights * (dl_r * outputs.log_qp).logsumexp(-1)).sum() / dl_r
+    d_loss = -(weights * distinctness(outputs.log_qp, dl_r)).sum()
     if outputs.qd is None:
         m_loss = torch.zeros_like(lm_loss)
     else:

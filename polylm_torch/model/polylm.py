@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.model.dropout import NO_DROPOUT, Dropout
 from polylm_torch.model.encoder import Bert, at, random_parameter
 from polylm_torch.model.senses import NEVER, Inventory, sense_table
 
@@ -61,12 +62,15 @@ class PolyLM(nn.Module):
             self.disambiguation = nn.ModuleDict({"bert": Bert(config, config.n_disambiguation_layers)})
         self.prediction = nn.ModuleDict({"bert": Bert(config, config.n_prediction_layers)})
 
-    def forward(self, batch: Batch) -> Outputs:
+    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Outputs:
+        """Unless `dropout` is given, it follows the module's mode and draws from torch's generator."""
+        if dropout is None:
+            dropout = Dropout(self.config.dropout) if self.training else NO_DROPOUT
         inventory = self.inventory()
-        r = self.predict(inventory, batch.masked, batch.lengths, batch.target_positions)
+        r = self.predict(inventory, batch.masked, batch.lengths, batch.target_positions, dropout)
         qd = None
         if self.config.use_disambiguation_layer:
-            qd, _ = self.disambiguate(inventory, batch.unmasked, batch.lengths, batch.target_positions)
+            qd, _ = self.disambiguate(inventory, batch.unmasked, batch.lengths, batch.target_positions, dropout)
         # The softmax over all senses, as the target's own K scores and one for all the others. Each score
         # is then rounded once, so that a confident prediction is as exact as in the plain formula.
         senses, E, b = inventory[batch.targets], inventory.table.whole, inventory.output_biases
@@ -78,20 +82,27 @@ class PolyLM(nn.Module):
     def inventory(self) -> Inventory:
         return Inventory(self.sense_rows, self.embeddings, self.biases, self.output_mask)
 
-    def predict(self, inventory: Inventory, tokens: Tensor, lengths: Tensor, positions: Tensor) -> Tensor:
+    def predict(
+        self, inventory: Inventory, tokens: Tensor, lengths: Tensor, positions: Tensor, dropout: Dropout = NO_DROPOUT
+    ) -> Tensor:
         """r [T, D], the contextual vectors at flat positions of masked rows."""
         if self.config.use_disambiguation_layer:
-            _, z = self.disambiguate(inventory, tokens, lengths)
+            _, z = self.disambiguate(inventory, tokens, lengths, None, dropout)
         else:
             z = self.embed(inventory, tokens)
-        return self.prediction["bert"](z.to(self.precision), lengths, positions).to(z.dtype)
+        return self.prediction["bert"](z.to(self.precision), lengths, dropout, positions).to(z.dtype)
 
     def disambiguate(
-        self, inventory: Inventory, tokens: Tensor, lengths: Tensor, positions: Tensor | None = None
+        self,
+        inventory: Inventory,
+        tokens: Tensor,
+        lengths: Tensor,
+        positions: Tensor | None = None,
+        dropout: Dropout = NO_DROPOUT,
     ) -> tuple[Tensor, Tensor]:
         """q, the probabilities of each token's senses in context, and z, the embeddings so weighted."""
         x = self.embed(inventory, tokens)
-        y = self.disambiguation["bert"](x.to(self.precision), lengths, positions).to(x.dtype)
+        y = self.disambiguation["bert"](x.to(self.precision), lengths, dropout, positions).to(x.dtype)
         senses = inventory[at(tokens, positions)]
         q = senses.scores(y, inventory.biases).softmax(-1)
         return q, senses.mix(q)

@@ -1,6 +1,6 @@
 """One training step over any number of towers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import DivergedError
 from polylm_torch.model.batch import Batch
+from polylm_torch.model.dropout import Dropout, Masks
 from polylm_torch.model.losses import compute_losses
 from polylm_torch.model.polylm import Outputs
 from polylm_torch.model.runtime import fast_products, reuse_freed_memory
@@ -21,6 +22,24 @@ from polylm_torch.training.adam import TensorFlowAdam, global_norm, gradient
 from polylm_torch.training.schedule import Rates, rates_at
 
 CPU = torch.device("cpu")
+
+
+MaskSource = Callable[[int, int], Masks]  # from the step and the tower
+
+
+def seeded_masks(seed: int, device: torch.device) -> MaskSource:
+    """Masks depend on the step and tower alone: there is no random state to save, and ranks do not matter."""
+
+    def masks(global_step: int, tower: int) -> Masks:
+        state = np.random.SeedSequence([seed, global_step, tower]).generate_state(1, np.uint64)
+        return Masks(torch.Generator(device).manual_seed(int(state[0])))
+
+    return masks
+
+
+def clipping_divisor(norm: Tensor, limit: float) -> Tensor:
+    """What brings gradients whose norm is above the limit down to it."""
+    return (norm / limit).clamp(min=1)
 
 
 class StepResult(NamedTuple):
@@ -42,11 +61,17 @@ class Trainer:
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32, seed: int = 0
+        self,
+        checkpoint: Checkpoint,
+        device: torch.device = CPU,
+        precision: torch.dtype = torch.float32,
+        seed: int = 0,
+        masks: MaskSource | None = None,
     ) -> None:
         reuse_freed_memory()
         self._start = checkpoint
-        self.device, self.seed = device, seed
+        self.device = device
+        self.masks = masks or seeded_masks(seed, device)
         self.global_step = checkpoint.global_step
         self.model = checkpoint.build_model().to(device)
         self.model.precision = precision
@@ -65,7 +90,7 @@ class Trainer:
         norm = global_norm([gradient(parameter) for parameter in self.model.parameters()])
         figures = torch.cat([losses, norm[None]])
         finite = figures.isfinite().all()
-        self._apply(rates.lr, (norm / self._start.options.max_gradient_norm).clamp(min=1), ~finite)
+        self._apply(rates.lr, clipping_divisor(norm, self._start.options.max_gradient_norm), ~finite)
         self.model.update_running_means(towers[0].targets, first_outputs, finite)
         self.model.zero_grad()
 
@@ -94,14 +119,13 @@ class Trainer:
 
     def _backpropagate(self, towers: Sequence[Batch], rates: Rates) -> tuple[Tensor, Outputs]:
         """Leave the mean gradient in the parameters; return the mean losses and the first tower's outputs."""
-        self.model.train()
         ddp = self._forward if isinstance(self._forward, DistributedDataParallel) else None
         first_tower = dist.get_rank() * len(towers) if ddp else 0
         losses, outputs = [], []
         for index, tower in enumerate(towers):
-            self._seed_dropout(first_tower + index)
+            dropout = Dropout(self.model.config.dropout, self.masks(self.global_step, first_tower + index))
             with ddp.no_sync() if ddp and index + 1 < len(towers) else nullcontext():
-                outputs.append(self._forward(tower))
+                outputs.append(self._forward(tower, dropout))
                 tower_losses = compute_losses(outputs[-1], rates.dl_r, rates.ml_coeff)
                 (tower_losses.loss / len(towers)).backward()
             losses.append(torch.stack(tower_losses).detach())
@@ -110,11 +134,3 @@ class Trainer:
             dist.all_reduce(mean)
             mean /= dist.get_world_size()
         return mean, outputs[0]
-
-    def _seed_dropout(self, tower: int) -> None:
-        # Masks depend on the step and tower alone: there is no random state to save, and ranks do not matter.
-        seed = int(np.random.SeedSequence([self.seed, self.global_step, tower]).generate_state(1, np.uint64)[0])
-        if self.device.type == "cpu":
-            torch.default_generator.manual_seed(seed)  # torch.manual_seed also visits every accelerator
-        else:
-            torch.manual_seed(seed)

@@ -2,7 +2,7 @@
 
 import torch
 
-from parity.run import Request, run_check
+from parity.run import CheckOptions, run_check
 from parity.script import random_batches
 from polylm_torch.model.losses import compute_losses
 from polylm_torch.training.adam import global_norm
@@ -12,7 +12,7 @@ from tests.helpers import TOY, TOY_RECORDING, random_checkpoint
 def test_they_match_the_original(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False), raising=False)
     assert not torch.ones(1).is_cpu
-    report = run_check(Request(TOY, against=TOY_RECORDING))
+    report = run_check(CheckOptions(TOY, against=TOY_RECORDING))
     assert report.passed, report.text()
 
 

@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 
 from polylm_torch.model import ops
+from polylm_torch.model.dropout import NO_DROPOUT, Dropout, Masks
 from polylm_torch.model.ops.attention import _fused
-from polylm_torch.model.ops.dropout import dropped_positions
 from polylm_torch.model.ops.gelu import gelu
 from polylm_torch.model.runtime import fast_products
 
@@ -74,15 +74,15 @@ def test_attention(rate):
     def plain(qkv):
         q, k, v = qkv.view(2, 6, 3, 3, 4).permute(2, 0, 3, 1, 4)
         p = (q @ k.mT / 2 + key_bias[:, None, None]).softmax(-1)
-        return (ops.dropout(p, rate) @ v).transpose(1, 2).reshape(2, 6, 12)
+        return (ops.drop(p, Dropout(rate)) @ v).transpose(1, 2).reshape(2, 6, 12)
 
-    assert_matches(lambda qkv: ops.attention(qkv, key_bias, 3, rate), plain, (2, 6, 36))
+    assert_matches(lambda qkv: ops.attention(qkv, key_bias, 3, Dropout(rate)), plain, (2, 6, 36))
 
 
 def test_the_gpus_attention_agrees_with_the_cpus():
     qkv, key_bias = torch.randn(2, 6, 36), torch.tensor([[0.0] * 6, [0, 0, 0, 0, -1e4, -1e4]])
-    fused = _fused(qkv.view(2, 6, 3, 3, 4).permute(2, 0, 3, 1, 4), key_bias, 0.0)
-    torch.testing.assert_close(fused.transpose(1, 2).reshape(2, 6, 12), ops.attention(qkv, key_bias, 3, 0.0))
+    fused = _fused(qkv.view(2, 6, 3, 3, 4).permute(2, 0, 3, 1, 4), key_bias, NO_DROPOUT)
+    torch.testing.assert_close(fused.transpose(1, 2).reshape(2, 6, 12), ops.attention(qkv, key_bias, 3, NO_DROPOUT))
 
 
 @pytest.mark.parametrize("use_whole", [True, False])
@@ -102,7 +102,7 @@ def test_a_shared_table_sums_the_gradients_of_all_its_uses(use_whole):
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.9])
 def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
     torch.manual_seed(0)
-    y = ops.dropout(torch.ones(1_000_000), rate)
+    y = ops.drop(torch.ones(1_000_000), Dropout(rate))
     dropped = (y == 0).double()
     assert dropped.mean() == pytest.approx(rate, abs=0.002)
     assert (dropped[1:] * dropped[:-1]).mean() == pytest.approx(rate**2, abs=0.002)
@@ -111,14 +111,14 @@ def test_dropout_drops_independently_at_its_rate_and_keeps_the_mean(rate):
 
 def test_dropout_treats_the_first_and_last_elements_like_any_other():
     torch.manual_seed(0)
-    counts = torch.cat([dropped_positions(4, 0.25) for _ in range(4000)]).bincount()
+    counts = torch.cat([Masks().dropped([4], 0.25) for _ in range(4000)]).bincount()
     assert counts.tolist() == pytest.approx([1000] * 4, abs=100)
 
 
 def test_dropout_follows_torchs_seed_and_never_repeats_a_mask():
     residual, x = torch.randn(2, 1000)
     torch.manual_seed(3)
-    first, second = ops.dropout(x, 0.1), ops.dropout(x, 0.1)
+    first, second = ops.drop(x, Dropout(0.1)), ops.drop(x, Dropout(0.1))
     assert not torch.equal(first, second)
     torch.manual_seed(3)
-    torch.testing.assert_close(ops.add_dropped(residual, x, 0.1), residual + first)
+    torch.testing.assert_close(ops.add_dropped(residual, x, Dropout(0.1)), residual + first)

@@ -1,15 +1,22 @@
+import hashlib
 import json
 import random
+from dataclasses import replace
+from importlib.metadata import version
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parity.check import main
-from parity.run import Request, run_check
-from parity.script import N_STEPS
+from parity.faults import FAULTS
+from parity.recording import read_recording, recording_writer
+from parity.run import CheckOptions, run_check
+from parity.starts import STEP_GROUPS
 from polylm_torch.checkpoint.folder import write_folder
+from polylm_torch.checkpoint.state import new_model
 from tests.helpers import (
+    DATA,
     FINISHED,
     RECORDINGS,
     SHARED,
@@ -25,24 +32,17 @@ from tests.helpers import (
 
 @pytest.mark.parametrize("folder, recording", RECORDINGS)
 def test_the_port_matches_the_original(folder, recording):
-    report = run_check(Request(folder, against=recording))
+    report = run_check(CheckOptions(folder, against=recording))
     assert report.passed, report.text()
 
 
 @pytest.mark.parametrize("folder", [FINISHED, pytest.param(SHARED / "original/wiki", marks=needs_shared)])
-def test_the_port_matches_the_live_reference(folder):
-    report = run_check(Request(folder))
-    assert report.passed, report.text()
+def test_the_port_matches_the_live_reference_and_no_fault_would(folder):
+    report = run_check(CheckOptions(folder, self_test=True))
+    assert report.passed and len(report.faults) == len(FAULTS), report.text()
 
 
-@needs_shared
-def test_chaotic_batches_are_set_aside_only_on_the_references_own_evidence(monkeypatch):
-    monkeypatch.setitem(N_STEPS, "steps", 10)
-    report = run_check(Request(SHARED / "original/wiki", seed=3))
-    assert "set aside as ill-conditioned" in report.text()
-
-
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.data())
 def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
     draw, heads = data.draw, data.draw(st.integers(1, 4))
@@ -59,43 +59,75 @@ def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
     )
     folder = tmp_path_factory.mktemp("model")
     write_folder(checkpoint, folder)
-    report = run_check(Request(folder, seed=draw(st.integers(0, 99))))
+    report = run_check(CheckOptions(folder, seed=draw(st.integers(0, 99))))
     assert report.passed, report.text()
 
 
-def test_parity_holds_for_the_two_ablations_at_once_on_two_towers(tmp_path):
-    write_folder(random_checkpoint(n_senses=[1] * 20, use_disambiguation_layer=False), tmp_path)
-    report = run_check(Request(tmp_path, towers=2))
-    assert report.passed, report.text()
+def test_faults_are_caught_on_fresh_weights_too_and_those_of_absent_parts_are_left_out(tmp_path):
+    checkpoint = random_checkpoint(n_senses=[1] * 20, use_disambiguation_layer=False)
+    write_folder(
+        replace(checkpoint, weights=new_model(checkpoint.config, checkpoint.vocabulary).state_dict()), tmp_path
+    )
+    report = run_check(CheckOptions(tmp_path, towers=3, self_test=True))
+    assert report.passed and "erf GELU" in report.faults, report.text()
+    assert "qd from the masked text" in report.not_verified[-1]
 
 
-def test_a_live_check_reports_records_and_replays_without_tensorflow(command, polylm, tmp_path):
+def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, polylm, tmp_path):
     polylm("convert", TOY, tmp_path / "converted")
     result = command(
         main,
-        *("--ckpt", TOY, "--torch", tmp_path / "converted", "--corpus", TOY_CORPUS),
+        *("--ckpt", TOY, "--torch", tmp_path / "converted", "--corpus", TOY_CORPUS, "--seed", 7),
         *("--record", tmp_path / "live.h5", "--json", tmp_path / "live.json"),
     )
     figures = json.loads((tmp_path / "live.json").read_text())
+    digest = hashlib.sha256((TOY / "polylm.ckpt-6000.data-00000-of-00001").read_bytes()).hexdigest()
     assert result.status == 0 and figures["passed"]
+    assert [figures[key] for key in ("checkpoint", "sha256", "step", "seed")] == [str(TOY), digest, 6000, 7]
+    assert figures["versions"]["tensorflow"] == version("tensorflow") and figures["versions"]["torch"] == version(
+        "torch"
+    )
+    assert all(fact in result.out for fact in (digest, *figures["versions"].values(), *figures["not_verified"]))
+    assert "number of heads" in result.out and "--corpus" not in result.out and "--self_test" in result.out
     assert figures["corpus"]["lm_loss"] < 1.5 < 3 < figures["corpus"]["unigram_loss"]
-    assert "number of heads" in result.out and "key biases" in result.out and "no better" not in result.out
+    assert "checking steps" in result.err
+
+    recording = read_recording(tmp_path / "live.h5")
+    assert recording["fresh_steps/0/@grad_norm"] > STEP_GROUPS["fresh_steps"].options["max_gradient_norm"]
+    assert recording["unclipped_steps/0/@grad_norm"] < STEP_GROUPS["unclipped_steps"].options["max_gradient_norm"] / 2
 
     program = "import sys; sys.modules['tensorflow'] = None; from parity.check import main; sys.exit(main())"
-    status, out, err = finish(start("-c", program, "--ckpt", TOY, "--against", tmp_path / "live.h5"))
-    assert status == 0 and "from zeroed moments" in out, err
+    status, out, err = finish(start("-c", program, "--ckpt", TOY, "--against", tmp_path / "live.h5", "--self_test"))
+    assert status == 0 and "planted faults were caught" in out and "tensorflow not used" in out, out + err
     status, _, err = finish(start("-c", program, "--ckpt", TOY))
     assert status == 2 and ".[parity]" in err
 
 
-def test_a_wrong_vocabulary_shows_on_real_text(command, toy):
+def test_a_wrong_vocabulary_fails_on_real_text(command, toy):
     header, *lines = (toy / "vocab.txt").read_text().splitlines()
     kept = {*(toy / "n_senses.txt").read_text().split(), "<UNK>", "<PAD>", "<MASK>", "<S>", "</S>"}
     others = [line.split()[0] for line in lines if line.split()[0] not in kept]
     renamed = dict(zip(others, random.Random(0).sample(others, len(others)), strict=True))
     lines = [f"{renamed.get(token, token)} {count}" for token, count in map(str.split, lines)]
     (toy / "vocab.txt").write_text("\n".join([header, *lines]))
-    assert "no better than word frequencies" in command(main, "--ckpt", toy, "--corpus", TOY_CORPUS).out
+    result = command(main, "--ckpt", toy, "--corpus", TOY_CORPUS)
+    assert result.status == 1 and "likely cause is a vocabulary" in result.out.splitlines()[-1]
+
+
+def test_a_recording_says_what_it_lacks_and_misses_the_faults_there(command, tmp_path):
+    flags = "--against", DATA / "toy-dropout.h5", "--self_test", "--json", tmp_path / "report.json"
+    result = command(main, "--ckpt", TOY, *flags)
+    caught = {row["name"]: row["caught"] for row in json.loads((tmp_path / "report.json").read_text())["faults"]}
+    assert caught["dropout left unscaled"] and caught["dropout applied to the residual"] and not caught["torch's Adam"]
+    assert result.status == 1 and "does not hold: layer outputs, training steps" in result.out
+
+
+def test_masks_that_are_not_this_models_fail(tmp_path):
+    recording = read_recording(DATA / "toy-dropout.h5")
+    del recording["batches/0/keep/prediction/layer_1/output/dropout"]
+    with recording_writer(tmp_path / "masks.h5") as write:
+        write(recording)
+    assert "batches/0/keep" in run_check(CheckOptions(TOY, against=tmp_path / "masks.h5")).failure
 
 
 def test_another_models_recording_fails_at_the_vocabulary(command):

@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 from parity.reference_side import build_reference
-from parity.run import Request, run_check
+from parity.run import CheckOptions, run_check
 from parity.script import as_arrays, random_batches
 from polylm_torch.checkpoint.source import read_checkpoint
 from tests.helpers import RECORDINGS, TOY
@@ -10,7 +10,7 @@ from tests.helpers import RECORDINGS, TOY
 
 @pytest.mark.parametrize("folder, recording", RECORDINGS)
 def test_the_reference_matches_the_original(folder, recording):
-    report = run_check(Request(folder, against=recording, check_reference=True))
+    report = run_check(CheckOptions(folder, against=recording, check_reference=True))
     assert report.actual.startswith("reference_tf")
     assert report.passed, report.text()
 

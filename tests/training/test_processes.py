@@ -91,14 +91,14 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(train, tmp_path):
 RANK_PROGRAM = """
 import sys
 from pathlib import Path
-from parity.port_side import PortSide
-from parity.run import Request, run_check
+from parity.run import CheckOptions, run_check
 from polylm_torch.training.ranks import joined
+from polylm_torch.training.step import Trainer
 
 with joined("cpu", ()) as ranks:
-    step = PortSide.step
-    PortSide.step = lambda side, towers: step(side, [towers[ranks.rank]])
-    report = run_check(Request(sys.argv[1], against=Path(sys.argv[2])))
+    step = Trainer.step
+    Trainer.step = lambda trainer, towers: step(trainer, [towers[ranks.rank]])
+    report = run_check(CheckOptions(sys.argv[1], against=Path(sys.argv[2])))
     if ranks.rank == 0:
         print(ranks.size, "ranks:", report.text())
 """

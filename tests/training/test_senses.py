@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import polylm_torch
-from parity.run import Request, run_check
+from parity.run import CheckOptions, run_check
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.training import request
 from polylm_torch.training.growth import grow
@@ -51,7 +51,7 @@ def test_the_quick_recipe_separates_topics_where_the_papers_does_not(train, poly
     assert purity(tmp_path / "quick") > 0.9
     assert purity(FINISHED) < 0.65  # the authors' program, with the paper's recipe, on the same corpus
     assert polylm("export", tmp_path / "quick", "--format=tf", tmp_path / "tf").status == 0
-    report = run_check(Request(tmp_path / "tf", converted=tmp_path / "quick"))
+    report = run_check(CheckOptions(tmp_path / "tf", converted=tmp_path / "quick"))
     assert report.passed, report.text()
 
 

@@ -7,29 +7,33 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from polylm_torch.model.ops.dropout import dropped_positions
+from polylm_torch.model.dropout import Dropout
+from polylm_torch.model.ops.dropout import drop
 
 
-def attention(qkv: Tensor, key_bias: Tensor, n_heads: int, rate: float) -> Tensor:
+def attention(qkv: Tensor, key_bias: Tensor, n_heads: int, dropout: Dropout) -> Tensor:
     """softmax(q k / sqrt(D / H) + key_bias) v, from qkv [B, L, 3 D] and key_bias [B, L] to [B, L, D]."""
     B, L, _ = qkv.shape
     heads = qkv.view(B, L, 3, n_heads, -1).permute(2, 0, 3, 1, 4)  # [3, B, H, L, D / H]
     attend = _stepwise if qkv.is_cpu else _fused
-    return attend(heads, key_bias, rate).transpose(1, 2).reshape(B, L, -1)
+    return attend(heads, key_bias, dropout).transpose(1, 2).reshape(B, L, -1)
 
 
-def _fused(heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
+def _fused(heads: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
     query, key, value = heads
-    return F.scaled_dot_product_attention(query, key, value, key_bias[:, None, None], rate)
+    if not dropout.rate:  # the fused kernel would draw a mask of its own
+        return F.scaled_dot_product_attention(query, key, value, key_bias[:, None, None])
+    scores = query @ key.mT * query.shape[-1] ** -0.5 + key_bias[:, None, None]
+    return drop(scores.softmax(-1), dropout) @ value
 
 
-def _stepwise(heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
+def _stepwise(heads: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
     """For CPUs, whose fused kernel has no dropout and is slower at PolyLM's lengths."""
     L = key_bias.shape[1]
     if heads.dtype == torch.bfloat16 and (spare := -L % 16):  # its kernels crawl through a part-filled vector
         padded = F.pad(heads, (0, 0, 0, spare)), F.pad(key_bias, (0, spare), value=-torch.inf)
-        return _Attention.apply(*padded, rate)[:, :, :L]
-    return _Attention.apply(heads, key_bias, rate)
+        return _Attention.apply(*padded, dropout)[:, :, :L]
+    return _Attention.apply(heads, key_bias, dropout)
 
 
 class _Attention(torch.autograd.Function):
@@ -38,10 +42,11 @@ class _Attention(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, heads: Tensor, key_bias: Tensor, rate: float) -> Tensor:
+    def forward(ctx: Any, heads: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
         query, key, value = heads = heads.contiguous()
         probabilities = _probabilities(query, key, key_bias)
-        dropped = dropped_positions(probabilities.numel(), rate) if rate else None
+        rate = dropout.rate
+        dropped = dropout.masks.dropped(probabilities.shape, rate) if rate else None
         kept = probabilities.clone() if heads.dtype == torch.bfloat16 and ctx.needs_input_grad[0] else None
         ctx.save_for_backward(heads, key_bias, dropped, kept)
         ctx.rate = rate

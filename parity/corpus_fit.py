@@ -1,0 +1,109 @@
+"""Whether a checkpoint's vocabulary is its own, judged on real text.
+
+Both sides of a live check read the same vocabulary, so they agree on a wrong one too. Text shows it in
+one of two ways. Its commonest words are listed as rare. Or they are not, and the model makes predictions
+from their context as usual, but those are no more right for one context than for another.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.inference import Inference, Query, mean_lm_loss
+from polylm_torch.text.vocabulary import SPECIAL_TOKENS, UNK, Vocabulary
+from polylm_torch.training.batches import Batches
+from polylm_torch.training.corpus import Corpus
+
+LEAST_WORDS = 500  # known to the model; with fewer there is no verdict
+N_COMMONEST, MOST_RANK = 9, 40  # other genres of English give a median rank of about 10
+# What a model expects to gain from context, in nats, and the overlap of frequencies from which another domain is no
+# excuse for gaining far less. A weak model is easily put off, and below the first it has barely been trained.
+WEAK, STRONG = (0.15, 0.8), (2.0, 0.5)
+_SLOTS, _LOSS_BATCHES = 1000, 30
+
+
+@dataclass(frozen=True)
+class CorpusFit:
+    lm_loss: float
+    unigram_loss: float  # by the corpus's own frequencies
+    known_words: int
+    commonest_rank: float  # the median rank, by the vocabulary's counts, of the corpus's commonest words
+    frequency_overlap: float  # of the corpus's frequencies and the vocabulary's, from 0 to 1
+    # How much a slot's own context raises the log probability of its word, over the contexts of other slots:
+    gain: float
+    gain_error: float  # its standard error
+    expected_gain: float  # if words followed the model's own predictions
+
+    @property
+    def predicts_well(self) -> bool:
+        enough = self.known_words >= LEAST_WORDS and self.expected_gain >= WEAK[0]
+        return enough and self.gain - 3 * self.gain_error > self.expected_gain / 2
+
+    @property
+    def objection(self) -> str | None:
+        if self.known_words < LEAST_WORDS or self.predicts_well:
+            return None
+        if self.commonest_rank > MOST_RANK:
+            return f"its commonest words are rare in the vocabulary (median rank {self.commonest_rank:,.0f})"
+        should_predict = any(
+            self.expected_gain >= gain and self.frequency_overlap >= overlap for gain, overlap in (WEAK, STRONG)
+        )
+        if should_predict and self.gain + 3 * self.gain_error < self.expected_gain / 3:
+            return (
+                f"its words are about as frequent as the vocabulary says, yet context gains the model {self.gain:.2f} nats "
+                f"on them where it expects {self.expected_gain:.2f}"
+            )
+        return None
+
+
+def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
+    vocabulary, model = checkpoint.vocabulary, checkpoint.build_model()
+    stream = Batches(corpus, vocabulary, replace(checkpoint.options, batch_size=8), seed).stream()
+    batches = [batch for batch, _ in islice(stream, _LOSS_BATCHES)]
+    in_corpus, listed = (
+        corpus.counts / corpus.counts.sum(),
+        np.array(vocabulary.counts) / max(1, sum(vocabulary.counts)),
+    )
+    is_word = ~np.isin(np.arange(len(vocabulary)), vocabulary.encode(SPECIAL_TOKENS))
+    commonest = np.argsort(-in_corpus * is_word, kind="stable")[:N_COMMONEST]
+    ranks = [1 + np.sum(listed[is_word] > listed[token]) for token in commonest]
+    queries = list(_slots(corpus, is_word, np.random.default_rng([seed, 3])))
+    return CorpusFit(
+        mean_lm_loss(model, batches),
+        -float(np.log(in_corpus[np.concatenate([batch.targets for batch in batches])]).mean()),
+        int(corpus.counts[is_word].sum()),
+        float(np.median(ranks)),
+        float(np.minimum(in_corpus, listed).sum()),
+        *_gains(Inference(model, vocabulary), queries, vocabulary),
+    )
+
+
+def _slots(corpus: Corpus, is_word: np.ndarray, rng: np.random.Generator) -> Iterator[Query]:
+    """Known words from all over the corpus, each in its example."""
+    places = np.unique(rng.integers(len(corpus.ids), size=20 * _SLOTS))
+    for place in rng.permutation(places[is_word[corpus.ids[places]]])[:_SLOTS]:
+        example = np.searchsorted(corpus.bounds, place, "right") - 1
+        start, end = corpus.bounds[example : example + 2]
+        yield Query(corpus.ids[start:end].tolist(), int(place - start), int(corpus.ids[place]))
+
+
+def _gains(inference: Inference, queries: list[Query], vocabulary: Vocabulary) -> tuple[float, float, float]:
+    if not queries:
+        return math.nan, math.nan, math.nan
+    # Sums, because the probabilities of all tokens in all slots would take a gigabyte.
+    sum_p, sum_log_p, sum_p_log_p, own = np.zeros(len(vocabulary)), np.zeros(len(vocabulary)), 0.0, []
+    for query, p in zip(queries, inference.token_probabilities(queries), strict=True):
+        p[vocabulary.id(UNK)] = 0  # another domain has another share of unknown words
+        p = (p / p.sum()).clip(1e-30)
+        log_p = np.log(p)
+        sum_p += p
+        sum_log_p += log_p
+        sum_p_log_p += float(p @ log_p)
+        own.append(log_p[query.target])
+    n, mean_log_p = len(queries), sum_log_p / len(queries)
+    gains = np.array(own) - mean_log_p[[query.target for query in queries]]
+    return float(gains.mean()), float(gains.std() / math.sqrt(n)), float((sum_p_log_p - sum_p @ mean_log_p) / n)

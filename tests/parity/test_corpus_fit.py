@@ -1,0 +1,65 @@
+import lzma
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from parity.corpus_fit import measure_fit
+from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.checkpoint.state import new_model
+from polylm_torch.text.vocabulary import SPECIAL_TOKENS
+from polylm_torch.training.corpus import open_corpus
+from tests.helpers import ROOT, SHARED, TOY, TOY_CORPUS, needs_shared
+
+OTHER_TEXT = "".join(path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("docs/*.md")))
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def measure(checkpoint, text, reorder=lambda words: words):
+        tokens = np.array(checkpoint.vocabulary.tokens, object)
+        is_word = ~np.isin(tokens, SPECIAL_TOKENS)
+        tokens[is_word] = reorder(tokens[is_word])
+        vocabulary = replace(checkpoint.vocabulary, tokens=tokens.tolist())
+        (tmp_path / "text").write_text(text, encoding="utf-8")
+        corpus = open_corpus(tmp_path / "text", vocabulary, checkpoint.config.max_seq_len, tmp_path / "ids")
+        return measure_fit(replace(checkpoint, vocabulary=vocabulary), corpus, 0)
+
+    return measure
+
+
+def shuffled(words):
+    return np.r_[np.random.default_rng(0).permutation(words[:1200]), words[1200:]]
+
+
+def moved_by_one(words):
+    return np.roll(words, 1)
+
+
+def test_a_trained_model_tells_its_vocabulary_from_others(fit):
+    toy, text = read_checkpoint(TOY), TOY_CORPUS.read_text()
+    assert fit(toy, text).predicts_well
+    assert "commonest words are rare" in fit(toy, text, shuffled).objection
+    assert "context gains" in fit(toy, text, moved_by_one).objection
+
+
+def test_an_untrained_model_passes_with_its_own_vocabulary_alone(fit):
+    toy = read_checkpoint(TOY)
+    untrained = replace(toy, weights=new_model(toy.config, toy.vocabulary).state_dict())
+    right = fit(untrained, TOY_CORPUS.read_text())
+    assert right.lm_loss > right.unigram_loss and not right.objection and not right.predicts_well
+    assert fit(untrained, TOY_CORPUS.read_text(), shuffled).objection
+
+
+def test_text_of_another_kind_and_too_little_text_are_no_evidence(fit):
+    other = fit(read_checkpoint(TOY), OTHER_TEXT)
+    assert other.known_words > 500 and other.lm_loss > other.unigram_loss and not other.objection
+    assert not fit(read_checkpoint(TOY), "the judge liked the court .\n", shuffled).objection
+
+
+@needs_shared
+def test_on_real_text(fit):
+    wiki = read_checkpoint(SHARED / "original/wiki")
+    text = lzma.decompress((SHARED / "data/corpora/wikitext-2/valid.txt.xz").read_bytes()).decode()
+    assert fit(wiki, text, shuffled).objection and fit(wiki, text, moved_by_one).objection
+    assert not any(fit(wiki, right).objection for right in (text, OTHER_TEXT, TOY_CORPUS.read_text()))
