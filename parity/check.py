@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import ModelName, OutputPath
 from polylm_torch.cli.output import run_command, write_json
 from polylm_torch.errors import InputError
 
@@ -16,11 +17,11 @@ log = logging.getLogger("parity")
 def main(argv: Sequence[str] | None = None) -> int:
     parser = arguments.Parser(prog="python -m parity.check", description=__doc__)
     add = parser.add_argument
-    add("--ckpt", required=True, metavar="SRC", help=arguments.MODEL_HELP)
+    add("--ckpt", type=ModelName, required=True, metavar="SRC", help=arguments.MODEL_HELP)
     add("--against", type=Path, metavar="RECORDING.h5", help="compare with a recording; needs no TensorFlow")
     add("--torch", type=Path, metavar="DIR", help="check this folder, converted earlier, against --ckpt")
     add("--reference", action="store_true", help="with --against: judge reference_tf instead of the port")
-    add("--record", type=Path, metavar="FILE", help="write the reference's recording")
+    add("--record", type=OutputPath, metavar="FILE", help="write the reference's recording")
     add(
         "--corpus",
         type=Path,
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.add_json(parser)
     arguments.add_runtime(parser, device="cpu")
     arguments.add_source_options(parser)
-    return run_command(lambda: _check(parser.parse_args(argv)))
+    return run_command(lambda: parser.parse_args(argv), _check)
 
 
 def _check(args: Namespace) -> int:
@@ -44,24 +45,25 @@ def _check(args: Namespace) -> int:
 
     log.info("opening %s", args.ckpt)
     from parity.run import CheckOptions, run_check
+    from polylm_torch.process import fast_products
 
-    report = run_check(
-        CheckOptions(
-            args.ckpt,
-            args.checkpoint_version,
-            arguments.overrides(args),
-            against=args.against,
-            converted=args.torch,
-            check_reference=args.reference,
-            record_to=args.record,
-            corpus=args.corpus,
-            self_test=args.self_test,
-            seed=args.seed,
-            towers=args.towers,
-            device=args.device,
-            precision=args.precision,
-        )
+    options = CheckOptions(
+        args.ckpt,
+        args.checkpoint_version,
+        arguments.overrides(args),
+        against=args.against,
+        converted=args.torch,
+        check_reference=args.reference,
+        record_to=args.record,
+        corpus=args.corpus,
+        self_test=args.self_test,
+        seed=args.seed,
+        towers=args.towers,
+        device=args.device,
+        precision=args.precision,
     )
+    with fast_products():  # as in `polylm train`
+        report = run_check(options)
     print(report.text())
     write_json(args.json, report.figures())
     return 0 if report.passed else 1

@@ -13,10 +13,10 @@ from itertools import islice
 import numpy as np
 
 from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.inference import Inference, Query, mean_lm_loss
-from polylm_torch.text.vocabulary import SPECIAL_TOKENS, UNK, Vocabulary
+from polylm_torch.corpus.store import Corpus
+from polylm_torch.inference.queries import Query, mean_lm_loss, token_probabilities
+from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import Corpus
 
 LEAST_WORDS = 500  # known to the model; with fewer there is no verdict
 N_COMMONEST, MOST_RANK = 9, 40  # other genres of English give a median rank of about 10
@@ -54,21 +54,21 @@ class CorpusFit:
         )
         if should_predict and self.gain + 3 * self.gain_error < self.expected_gain / 3:
             return (
-                f"its words are about as frequent as the vocabulary says, yet context gains the model {self.gain:.2f} nats "
-                f"on them where it expects {self.expected_gain:.2f}"
+                f"its words are about as frequent as the vocabulary says, yet context gains the model "
+                f"{self.gain:.2f} nats on them where it expects {self.expected_gain:.2f}"
             )
         return None
 
 
 def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
-    vocabulary, model = checkpoint.vocabulary, checkpoint.build_model()
-    stream = Batches(corpus, vocabulary, replace(checkpoint.options, batch_size=8), seed).stream()
+    vocabulary, model = checkpoint.model.vocabulary, checkpoint.model
+    stream = Batches(corpus, vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
     batches = [batch for batch, _ in islice(stream, _LOSS_BATCHES)]
     in_corpus, listed = (
         corpus.counts / corpus.counts.sum(),
-        np.array(vocabulary.counts) / max(1, sum(vocabulary.counts)),
+        np.array(vocabulary.counts, float) / max(1, sum(vocabulary.counts)),
     )
-    is_word = ~np.isin(np.arange(len(vocabulary)), vocabulary.encode(SPECIAL_TOKENS))
+    is_word = ~np.isin(np.arange(len(vocabulary)), vocabulary.special_ids)
     commonest = np.argsort(-in_corpus * is_word, kind="stable")[:N_COMMONEST]
     ranks = [1 + np.sum(listed[is_word] > listed[token]) for token in commonest]
     queries = list(_slots(corpus, is_word, np.random.default_rng([seed, 3])))
@@ -78,7 +78,7 @@ def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
         int(corpus.counts[is_word].sum()),
         float(np.median(ranks)),
         float(np.minimum(in_corpus, listed).sum()),
-        *_gains(Inference(model, vocabulary), queries, vocabulary),
+        *_gains(model, queries),
     )
 
 
@@ -91,13 +91,14 @@ def _slots(corpus: Corpus, is_word: np.ndarray, rng: np.random.Generator) -> Ite
         yield Query(corpus.ids[start:end].tolist(), int(place - start), int(corpus.ids[place]))
 
 
-def _gains(inference: Inference, queries: list[Query], vocabulary: Vocabulary) -> tuple[float, float, float]:
+def _gains(model: SenseModel, queries: list[Query]) -> tuple[float, float, float]:
+    vocabulary = model.vocabulary
     if not queries:
         return math.nan, math.nan, math.nan
     # Sums, because the probabilities of all tokens in all slots would take a gigabyte.
     sum_p, sum_log_p, sum_p_log_p, own = np.zeros(len(vocabulary)), np.zeros(len(vocabulary)), 0.0, []
-    for query, p in zip(queries, inference.token_probabilities(queries), strict=True):
-        p[vocabulary.id(UNK)] = 0  # another domain has another share of unknown words
+    for query, p in zip(queries, token_probabilities(model, queries), strict=True):
+        p[vocabulary.unknown_id] = 0  # another domain has another share of unknown words
         p = (p / p.sum()).clip(1e-30)
         log_p = np.log(p)
         sum_p += p

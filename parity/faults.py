@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -37,11 +36,11 @@ def _fault(name: str, target: str, applies: Callable[[Checkpoint], bool] = lambd
 
 
 def _has_senses(checkpoint: Checkpoint) -> bool:
-    return max(checkpoint.vocabulary.n_senses) > 1
+    return max(checkpoint.model.vocabulary.n_senses) > 1
 
 
 def _has_match_loss(checkpoint: Checkpoint) -> bool:
-    return _has_senses(checkpoint) and checkpoint.config.use_disambiguation_layer
+    return _has_senses(checkpoint) and checkpoint.model.config.use_disambiguation_layer
 
 
 # The forward pass
@@ -52,16 +51,15 @@ def _erf_gelu(right: Any, *inputs: Any) -> Any:
     return F.gelu(ops.linear(*inputs))
 
 
-@_fault("a LayerNorm epsilon of 1e-5", "model.encoder:LayerNorm.forward")
-def _usual_epsilon(right: Any, norm: Any, x: Any) -> Any:
-    with patch.object(norm, "eps", 1e-5):
-        return right(norm, x)
+@_fault("a LayerNorm epsilon of 1e-5", "model.ops:layer_norm")
+def _usual_epsilon(right: Any, x: Any, weight: Any, bias: Any, epsilon: float) -> Any:
+    return right(x, weight, bias, 1e-5)
 
 
-@_fault("a square kernel left untransposed", "checkpoint.state:Checkpoint.build_model")
-def _untransposed(right: Any, checkpoint: Checkpoint) -> Any:
+@_fault("a square kernel left untransposed", "sense_model:build_network")
+def _untransposed(right: Any, config: Any, vocabulary: Any, weights: Any, *rest: Any) -> Any:
     key = "prediction.bert.encoder.layer_0.attention.self.value.weight"
-    return right(replace(checkpoint, weights={**checkpoint.weights, key: checkpoint.weights[key].T.contiguous()}))
+    return right(config, vocabulary, {**weights, key: weights[key].T.contiguous()}, *rest)
 
 
 @_fault("the wrong number of heads", "model.ops:attention")
@@ -69,7 +67,7 @@ def _other_heads(right: Any, qkv: Any, key_bias: Any, n_heads: int, dropout: Any
     return right(qkv, key_bias, 1 if n_heads > 1 else qkv.shape[-1] // 3, dropout)
 
 
-@_fault("attention to padding", "model.ops:attention", lambda checkpoint: checkpoint.config.max_seq_len > 3)
+@_fault("attention to padding", "model.ops:attention", lambda checkpoint: checkpoint.model.config.max_seq_len > 3)
 def _padding_seen(right: Any, qkv: Any, key_bias: Any, *rest: Any) -> Any:
     return right(qkv, torch.zeros_like(key_bias), *rest)
 
@@ -130,7 +128,7 @@ def _same_masks(right: Any, *arguments: Any) -> Any:
 @_fault("torch's Adam", "training.adam:TensorFlowAdam.step")
 def _torch_adam(right: Any, optimiser: Any, *rest: Any) -> Any:
     # Torch adds epsilon after correcting v's bias, which comes to this.
-    with patch.object(adam, "EPSILON", adam.EPSILON * math.sqrt(1 - optimiser.state.beta2_power)):
+    with patch.object(adam, "EPSILON", adam.EPSILON * math.sqrt(1 - optimiser.beta2_power)):
         return right(optimiser, *rest)
 
 
@@ -152,7 +150,7 @@ def _never_clipped(right: Any, norm: Any, limit: float) -> Any:
 @_fault("towers summed, not averaged", "training.step:Trainer._backpropagate")
 def _towers_summed(right: Any, trainer: Any, towers: Any, rates: Any) -> Any:
     result = right(trainer, towers, rates)
-    for parameter in trainer.model.parameters():
+    for parameter in trainer.model.network.parameters():
         parameter.grad *= len(towers)
     return result
 
@@ -203,7 +201,7 @@ def _always_masked(right: Any, batches: Any, targets: Any, rng: Any) -> Any:
     return np.full_like(targets, batches.mask)
 
 
-@_fault("a fifth too few targets", "training.batches:Batches.__init__", lambda c: c.config.max_seq_len > 8)
+@_fault("a fifth too few targets", "training.batches:Batches.__init__", lambda c: c.model.config.max_seq_len > 8)
 def _fewer_targets(right: Any, batches: Any, *rest: Any) -> None:
     right(batches, *rest)
     batches.target_probability *= 0.8
@@ -212,6 +210,6 @@ def _fewer_targets(right: Any, batches: Any, *rest: Any) -> None:
 # Queries
 
 
-@_fault("a query's window one token short", "inference:window", lambda c: c.config.max_seq_len > 3)
+@_fault("a query's window one token short", "inference.queries:window", lambda c: c.model.config.max_seq_len > 3)
 def _short_window(right: Any, n_tokens: int, focus: int, max_seq_len: int) -> Any:
     return right(n_tokens, focus, max_seq_len - 1)

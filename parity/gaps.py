@@ -28,7 +28,7 @@ def not_verified(options: "CheckOptions", checkpoint: Checkpoint, script: Record
     if not options.against:
         gaps += [
             "The original program on this checkpoint: the expected side is the TensorFlow reference.",
-            f"The number of heads ({checkpoint.config.n_attention_heads}): no tensor shows it, and both sides got it.",
+            f"The number of heads ({checkpoint.model.config.n_attention_heads}): both sides got the same.",
         ]
         if report.corpus is None:
             gaps.append("The vocabulary: both sides read the same one. --corpus FILE judges it on real text.")

@@ -1,8 +1,6 @@
 """The port as one side of a comparison. It runs the code that users train and infer with."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -10,22 +8,23 @@ import numpy as np
 import torch
 
 from parity.masks import GivenMasks
-from parity.recording import Arrays, inside
+from parity.recording import Arrays
 from parity.starts import Start, rescale
-from polylm_torch.checkpoint.names import NameTable, export_variables
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.inference import Inference
+from polylm_torch.checkpoint.tensorflow.names import NameTable, export_variables
+from polylm_torch.inference import queries
+from polylm_torch.inference.senses import nearest_senses
 from polylm_torch.model.batch import Batch
+from polylm_torch.model.devices import CPU
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.losses import compute_losses, log_token_probability
-from polylm_torch.model.runtime import fast_products
-from polylm_torch.model.taps import tap
-from polylm_torch.training.adam import gradient
-from polylm_torch.training.schedule import rates_at
-from polylm_torch.training.step import CPU, Trainer
+from polylm_torch.sense_model import build_network
+from polylm_torch.training.stage import Stage
+from polylm_torch.training.step import Trainer
 
-_PASSES = {"disambiguation": ("disambiguation_masked", "disambiguation_unmasked"), "prediction": ("prediction",)}
+# The model's name for each pass through an encoder, and a recording's.
+_PASSES = {"disambiguation": "disambiguation_masked", "prediction": "prediction", "unmasked": "disambiguation_unmasked"}
 
 
 class PortSide:
@@ -33,36 +32,31 @@ class PortSide:
         self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32
     ) -> None:
         self.name = f"polylm_torch, {device}, {str(precision).removeprefix('torch.')}"
-        self.vocabulary, self.global_step = checkpoint.vocabulary, checkpoint.global_step
-        self._checkpoint = replace(checkpoint, restart=None)  # the other side knows the original's schedule alone
-        self._device, self._precision = device, precision
+        self.vocabulary, self.global_step = checkpoint.model.vocabulary, checkpoint.training.global_step
+        self._checkpoint, self._device, self._precision = checkpoint, device, precision
 
     def rewind(self, start: Start) -> None:
-        vars(self).pop("_trainer", None)  # before copying, so that the model is not held three times
-        checkpoint = self._checkpoint
-        weights = deepcopy(checkpoint.weights)
+        model, state = self._checkpoint.model, self._checkpoint.training
+        weights = model.weights
         if start.rescaled:
-            entries = NameTable(checkpoint.config).trained
+            entries = NameTable(model.config).trained
             rescaled = rescale({entry.tf_name: entry.to_tf(weights[entry.key]) for entry in entries}, self.vocabulary)
             weights |= {entry.key: entry.to_torch(rescaled[entry.tf_name]) for entry in entries}
-        adam = None if start.zeroed_moments else deepcopy(checkpoint.adam)
-        state = replace(checkpoint, weights=weights, adam=adam, options=replace(checkpoint.options, **start.options))
-        self._masks: dict[tuple[int, int], GivenMasks] = {}
-        self._trainer = Trainer(state, self._device, self._precision, masks=lambda *key: self._masks[key])
+        model = replace(model, network=build_network(model.config, self.vocabulary, weights))
+        self._model = model.on(self._device, self._precision)
+        # With no restart, since the other side knows the original's schedule alone.
+        adam = None if start.zeroed_moments else state.adam
+        self._state = replace(state, options=replace(state.options, **start.options), adam=adam, restart=None)
+        self._trainer: Trainer | None = None
 
-    @fast_products()
+    def release(self) -> None:
+        self._trainer = None
+
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
-        model = self._trainer.model
-        masks = GivenMasks(model.config, inputs)
-        with ExitStack() as stack:
-            taps = {
-                name: stack.enter_context(tap(model.get_submodule(f"{name}.bert")))
-                for name, _ in model.named_children()
-            }
-            outputs = model(as_batch(inputs).to(self._device), Dropout(_rate(inputs), masks))
+        network, masks = self._model.network, GivenMasks(self._model.config, inputs)
+        outputs = network(as_batch(inputs).to(self._device), Dropout(_rate(inputs), masks), with_stages=True)
         masks.require_all_used()
         losses = compute_losses(outputs, dl_r, ml_coeff)
-        losses.loss.backward()
         tensors = {
             "qd": outputs.qd,
             "target_reps": outputs.target_reps,
@@ -71,52 +65,54 @@ class PortSide:
             "target_token_probs": log_token_probability(outputs).exp(),
             **losses._asdict(),
         }
-        for encoder, calls in taps.items():
-            for name, stages in zip(_PASSES[encoder], calls, strict=True):
-                tensors |= inside(name, stages)
-        table = NameTable(model.config)
-        entries = [(table.from_torch(key), parameter) for key, parameter in model.named_parameters()]
-        gradients = {entry.tf_name: entry.to_tf(gradient(parameter)) for entry, parameter in entries}
-        for _, parameter in entries:
-            parameter.grad = None
+        for name, stages in outputs.stages.items():
+            labels = ["input", "embeddings", *(f"layer_{i}" for i in range(len(stages) - 2))]
+            tensors |= {f"{_PASSES[name]}/{label}": stage for label, stage in zip(labels, stages, strict=True)}
+        table, parameters = NameTable(network.config), dict(network.named_parameters())
+        by_key = zip(parameters, torch.autograd.grad(losses.loss, list(parameters.values())), strict=True)
+        gradients = {table.from_torch(key).tf_name: table.from_torch(key).to_tf(gradient) for key, gradient in by_key}
         return {name: x.detach().float().cpu().numpy() for name, x in tensors.items() if x is not None}, gradients
 
     def step(self, towers: Sequence[Arrays]) -> Mapping[str, float]:
-        trainer = self._trainer
-        config = trainer.model.config = replace(trainer.model.config, dropout=_rate(towers[0]))
-        self._masks = {(trainer.global_step, k): GivenMasks(config, tower) for k, tower in enumerate(towers)}
-        result = trainer.step([as_batch(tower) for tower in towers])
+        """The first step after rewinding sets the rate of dropout."""
+        config = replace(self._model.config, dropout=_rate(towers[0]))
+        if self._trainer is None:
+            model = replace(self._model, network=build_network(config, self.vocabulary, self._model.weights))
+            start = Checkpoint(model, self._state)
+            self._trainer = Trainer(start, self._device, self._precision, masks=lambda *key: self._masks[key])
+        self._masks: dict[tuple[int, int], GivenMasks] = {
+            (self._trainer.global_step, number): GivenMasks(config, tower) for number, tower in enumerate(towers)
+        }
+        result = self._trainer.step([as_batch(tower) for tower in towers])
         for masks in self._masks.values():
             masks.require_all_used()
         return result._asdict()
 
-    def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
-        return rates_at(TrainingOptions(**flags), global_step)
+    def variables(self) -> Arrays:
+        return export_variables(self._trainer.checkpoint() if self._trainer else Checkpoint(self._model, self._state))
 
-    def variables(self, slots: bool) -> Arrays:
-        variables = export_variables(self._trainer.checkpoint())
-        return {name: value.copy() for name, value in variables.items() if ("/Adam" in name) == slots}
+    def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
+        return Stage().rates(
+            replace(self._checkpoint.training, options=TrainingOptions(**flags), restart=None), global_step
+        )
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays:
-        inference = Inference(self._trainer.model, self.vocabulary)
-        queries = [inference.query(text, index) for text, index in zip(texts, indices, strict=True)]
-        answers = dict(zip(("target_reps", "qp"), inference.predict(queries), strict=True))
-        pairs = zip(inference.token_probabilities(queries), queries, strict=True)
+        model = self._model
+        asked = [queries.make_query(model, text, index) for text, index in zip(texts, indices, strict=True)]
+        answers = dict(zip(("target_reps", "qp"), queries.predict(model, asked), strict=True))
+        pairs = zip(queries.token_probabilities(model, asked), asked, strict=True)
         answers["target_token_probs"] = np.array([p[query.target] for p, query in pairs])
-        if self._checkpoint.config.use_disambiguation_layer:
-            answers["qd"] = inference.sense_probabilities(queries, "disambiguation")
+        if model.config.use_disambiguation_layer:
+            answers["qd"] = queries.sense_probabilities(model, asked, "disambiguation")
         return answers
 
     def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:
-        model = self._trainer.model
-        rows = model.sense_rows[list(token_ids)].cpu()
-        nearest, cosines = Inference(model, self.vocabulary).neighbours(rows.flatten().tolist(), n)
-        names = [self.vocabulary.sense_names[row] for row in nearest.flat]
-        return {
-            "tokens": np.reshape([self.vocabulary.ids[word] for word, _ in names], (*rows.shape, -1)),
-            "sense_numbers": np.reshape([number - 1 for _, number in names], (*rows.shape, -1)),
-            "similarities": cosines.reshape(*rows.shape, -1),
-        }
+        table = self._model.network.sense_rows.cpu().numpy()
+        rows = table[list(token_ids)]
+        nearest, cosines = nearest_senses(self._model, rows.flatten().tolist(), n)
+        tokens, sense_numbers = np.nonzero(table)  # of each row but the dummy
+        found = {"tokens": tokens[nearest - 1], "sense_numbers": sense_numbers[nearest - 1], "similarities": cosines}
+        return {name: values.reshape(*rows.shape, -1) for name, values in found.items()}
 
 
 def _rate(inputs: Arrays) -> float:

@@ -31,7 +31,7 @@ class Provenance:
             weights = [sources.pop("weights")]
         files = {path.name: sha256(path) for path in [*weights, *sources.values(), recording] if path}
         whole = files[weights[0].name] if len(weights) == 1 else sha256(*weights)
-        return cls(str(source), whole, files, checkpoint.global_step, seed)
+        return cls(str(source), whole, files, checkpoint.training.global_step, seed)
 
 
 def versions() -> dict[str, str | None]:

@@ -24,6 +24,7 @@ from polylm_torch.errors import DivergedError, InputError
 from polylm_torch.text.vocabulary import Vocabulary
 
 _COSINE_NOISE = 1e-6
+_SLOTS = {"Adam": "adam_m", "Adam_1": "adam_v"}
 
 
 class Side(Protocol):
@@ -42,8 +43,11 @@ class Side(Protocol):
 
     def step(self, towers: Sequence[Arrays]) -> Mapping[str, float]: ...
 
-    def variables(self, slots: bool) -> Arrays:
-        """Copies of Adam's slots, or of all the other variables."""
+    def variables(self) -> Arrays:
+        """Copies of them all, Adam's too."""
+
+    def release(self) -> None:
+        """Free what the steps since rewinding have taken."""
 
     def schedule(self, flags: Mapping[str, Any], global_step: int) -> Sequence[float]:
         """The rate, r and the match coefficient of the step after `global_step`."""
@@ -76,6 +80,7 @@ def record(side: Side, script: Recording) -> Recording:
                     out |= inside(entry, play(side, script, entry))
                 except (DivergedError, ReplayError) as error:
                     return out | {f"{entry}/@failure": str(error)}
+            side.release()
     if under(script, "queries") or under(script, "neighbours"):
         side.rewind(CHECKPOINT)
     for group, answer in ("queries", _queries), ("neighbours", _neighbours), ("schedules", _schedules):
@@ -100,12 +105,13 @@ def _record_step(side: Side, script: Recording, step: str) -> Recording:
         out |= inside(name, tower)
         towers.append(without_marks(tower))
     out |= {f"@{name}": value for name, value in side.step(towers).items()}
-    if under(script, f"{step}/variables"):
-        out |= inside("variables", side.variables(slots=False))
-    if under(script, f"{step}/adam_m") or under(script, f"{step}/adam_v"):
-        for name, value in side.variables(slots=True).items():
-            variable, _, slot = name.rpartition("/")
-            out[f"{'adam_m' if slot == 'Adam' else 'adam_v'}/{variable}"] = value
+    wanted = [group for group in ("variables", "adam_m", "adam_v") if under(script, f"{step}/{group}")]
+    for name, value in side.variables().items() if wanted else ():
+        variable, _, slot = name.rpartition("/")
+        if slot in _SLOTS and wanted != ["variables"]:
+            out[f"{_SLOTS[slot]}/{variable}"] = value
+        elif slot not in _SLOTS and "variables" in wanted:
+            out[f"variables/{name}"] = value
     return out
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from parity.recording import Arrays
 from parity.starts import CHECKPOINT, Start, rescale
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
+from polylm_torch.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:  # it imports torch, which has no place in the reference's measured memory
     from polylm_torch.checkpoint.state import Checkpoint
@@ -27,12 +27,14 @@ def build_reference(
     config: ModelConfig, options: TrainingOptions, vocabulary: Vocabulary, given_masks: bool = False
 ) -> Reference:
     schedule = Schedule(**{field.name: getattr(options, field.name) for field in fields(Schedule)})
-    return Reference(Sizes(**asdict(config)), schedule, vocabulary.n_senses, vocabulary.unpredictable_ids, given_masks)
+    sizes = Sizes(**{field.name: getattr(config, field.name) for field in fields(Sizes)})
+    unpredictable = vocabulary.encode(["<S>", "</S>", "<PAD>", "<MASK>"])
+    return Reference(sizes, schedule, vocabulary.n_senses, unpredictable, given_masks)
 
 
 def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabulary: Vocabulary, L: int) -> Arrays:
     """A window around each focus, padded to the model's full length as the original does."""
-    bos, eos, pad, mask = vocabulary.encode([BOS, EOS, PAD, MASK])
+    bos, eos, pad, mask = vocabulary.encode(["<S>", "</S>", "<PAD>", "<MASK>"])
     unmasked = np.full((len(rows), L), pad, np.int32)
     lengths, positions = [], []
     for number, (row, index) in enumerate(zip(rows, indices, strict=True)):
@@ -61,9 +63,11 @@ class ReferenceSide:
     def __init__(self, checkpoint: "Checkpoint") -> None:
         """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
         self.name = f"reference_tf, TensorFlow {tf.__version__}, CPU"
-        self.vocabulary = checkpoint.vocabulary
-        self._max_seq_len, self._prefix = checkpoint.config.max_seq_len, checkpoint.sources["checkpoint"]
-        self._reference = build_reference(checkpoint.config, checkpoint.options, self.vocabulary, given_masks=True)
+        self.vocabulary = checkpoint.model.vocabulary
+        self._max_seq_len, self._prefix = checkpoint.model.config.max_seq_len, checkpoint.sources["checkpoint"]
+        self._reference = build_reference(
+            checkpoint.model.config, checkpoint.training.options, self.vocabulary, given_masks=True
+        )
         self._schedule = self._reference.schedule
         self.rewind(CHECKPOINT)
         self.global_step = self._reference.global_step
@@ -100,8 +104,11 @@ class ReferenceSide:
     def step(self, towers: Sequence[Arrays]) -> Mapping[str, float]:
         return self._reference.step(towers)
 
-    def variables(self, slots: bool) -> Arrays:
-        return self._reference.variables(name for name in self._reference.variable_names if ("/Adam" in name) == slots)
+    def variables(self) -> Arrays:
+        return self._reference.variables(self._reference.variable_names)
+
+    def release(self) -> None:
+        pass
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays:
         rows = [self.vocabulary.encode(text) for text in texts]

@@ -23,13 +23,13 @@ from parity.report import Report
 from parity.sampling import check_dropout_draws, check_masking
 from parity.schedules import original_schedules
 from parity.script import dropout_rate, make_script
-from polylm_torch.checkpoint.export import write_original
-from polylm_torch.checkpoint.names import export_variables
-from polylm_torch.checkpoint.original import Overrides
 from polylm_torch.checkpoint.source import opened, read_checkpoint
 from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.model.runtime import choose_device, choose_precision
-from polylm_torch.training.corpus import open_corpus
+from polylm_torch.checkpoint.tensorflow.names import export_variables
+from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.checkpoint.tensorflow.write import write_original
+from polylm_torch.corpus.store import open_corpus
+from polylm_torch.model.devices import choose_device, choose_precision
 
 if TYPE_CHECKING:
     from parity.reference_side import ReferenceSide
@@ -69,7 +69,7 @@ def run_check(options: CheckOptions) -> Report:
         corpus = None
         if options.corpus:
             log.info("reading %s", options.corpus)
-            corpus = open_corpus(options.corpus, checkpoint.vocabulary, checkpoint.config.max_seq_len, scratch / "ids")
+            corpus = open_corpus(options.corpus, checkpoint.model, scratch / "ids")
 
         side: Side = (
             _reference(checkpoint, stack) if options.check_reference else PortSide(converted, device, precision)
@@ -166,7 +166,7 @@ def _misfitting_inputs(script: Recording, checkpoint: Checkpoint) -> Iterator[Ch
             continue
         batch = path.removesuffix("/masked").removesuffix("/inputs")
         masks = {f"keep/{site}": mask.shape for site, mask in under(script, f"{batch}/keep").items()}
-        if rows.ndim != 2 or rows.shape[1] > checkpoint.config.max_seq_len:
+        if rows.ndim != 2 or rows.shape[1] > checkpoint.model.config.max_seq_len:
             yield Check("inputs", f"{path} (not rows of up to max_seq_len tokens)", math.inf, 0)
-        elif masks and masks != mask_shapes(checkpoint.config, {"masked": rows}):
+        elif masks and masks != mask_shapes(checkpoint.model.config, {"masked": rows}):
             yield Check("inputs", f"{batch}/keep (not one mask for each of this model's dropout sites)", math.inf, 0)

@@ -14,13 +14,13 @@ import torch
 from parity.compare import Check
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.corpus.store import Corpus
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.dropout import Dropout
-from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, SPECIAL_TOKENS, Vocabulary
+from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training import step
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import Corpus
 
 DEVIATIONS = 6.0  # which a correct trainer passes about twice in a billion figures
 _EXAMPLES, _BATCHES, _ROWS = 1000, 250, 64
@@ -29,9 +29,9 @@ _DROPOUT_ELEMENTS = 200_000
 
 def check_masking(checkpoint: Checkpoint, seed: int) -> Iterator[Check]:
     """The trainer's batches, under the checkpoint's masking flags and under the original's defaults."""
-    vocabulary, own = checkpoint.vocabulary, replace(checkpoint.options, batch_size=_ROWS)
+    vocabulary, own = checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=_ROWS)
     default = replace(own, mask_prob=TrainingOptions.mask_prob, masking_policy=TrainingOptions.masking_policy)
-    corpus = _made_up_corpus(vocabulary, checkpoint.config.max_seq_len, np.random.default_rng([seed, 2]))
+    corpus = _made_up_corpus(vocabulary, checkpoint.model.config.max_seq_len, np.random.default_rng([seed, 2]))
     for options in dict.fromkeys([own, default]):
         batches = [batch for batch, _ in islice(Batches(corpus, vocabulary, options, seed).stream(), _BATCHES)]
         for rule, n_broken in _broken_rules(batches, corpus, vocabulary).items():
@@ -65,14 +65,14 @@ def _made_up_corpus(vocabulary: Vocabulary, max_seq_len: int, rng: np.random.Gen
     weights = np.array(vocabulary.counts) + 1.0
     weights[vocabulary.unpredictable_ids] = weights.sum() / 200
     ids = rng.choice(len(weights), bounds[-1], p=weights / weights.sum())
-    return Corpus(ids, bounds, np.bincount(ids, minlength=len(weights)), 0, vocabulary.lemmatised, "")
+    return Corpus(ids, bounds, np.bincount(ids, minlength=len(weights)))
 
 
 def _broken_rules(batches: list[Batch], corpus: Corpus, vocabulary: Vocabulary) -> dict[str, int]:
     """For each rule, the number of batches that break it."""
-    bos, eos, pad, mask = vocabulary.encode([BOS, EOS, PAD, MASK])
+    (bos, eos, pad), mask = vocabulary.frame_ids, vocabulary.mask_id
     framed = {(bos, *corpus.ids[start:end].tolist(), eos) for start, end in pairwise(corpus.bounds)}
-    never_drawn = [token for token in vocabulary.encode(SPECIAL_TOKENS) if token != mask]
+    never_drawn = [token for token in vocabulary.special_ids if token != mask]
 
     def rules(batch: Batch) -> dict[str, object]:
         unmasked, masked, lengths, positions, targets = (tensor.numpy() for tensor in batch)
@@ -106,9 +106,9 @@ def _masking_deviations(batches: list[Batch], options: TrainingOptions, vocabula
 
     # A random replacement is uniform over the ordinary ids, so it can be the target itself.
     masked_share, kept_share, random_share = options.masking_shares()
-    ordinary = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.encode(SPECIAL_TOKENS))
+    ordinary = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.special_ids)
     chance_of_itself = np.isin(targets, ordinary) / len(ordinary)
-    is_masked, is_kept = shown == vocabulary.id(MASK), shown == targets
+    is_masked, is_kept = shown == vocabulary.mask_id, shown == targets
     is_replaced = ~is_masked & ~is_kept
     is_low = np.isin(shown, ordinary[: len(ordinary) // 2]), np.isin(targets, ordinary[: len(ordinary) // 2])
     chance_of_low = (len(ordinary) // 2 - is_low[1]) / len(ordinary)

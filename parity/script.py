@@ -10,11 +10,11 @@ from parity.masks import draw_masks
 from parity.recording import Arrays, Recording, inside, without_marks
 from parity.schedules import steps_around_bends
 from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.corpus.store import Corpus
 from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, Vocabulary
+from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import Corpus
 
 ROWS = 8
 N_CONSECUTIVE_STEPS, N_QUERIES = 5, 8
@@ -29,7 +29,7 @@ def make_script(
     A trained model magnifies rounding so much on about one batch in a hundred that no float32 program can
     meet the bounds there.
     """
-    options, rng = checkpoint.options, np.random.default_rng([seed, 1])
+    options, rng = checkpoint.training.options, np.random.default_rng([seed, 1])
     made_up = random_batches(checkpoint, seed)
     real = corpus_batches(checkpoint, corpus, seed) if corpus else made_up
     # A term with no weight would go unchecked, so these are never the neutral values.
@@ -39,7 +39,7 @@ def make_script(
         """Inputs, and their dropout if they are to have any."""
         rate, candidates = dropout_rate(checkpoint), []
         for inputs in map(as_arrays, islice(batches, CANDIDATES)):
-            masks = {"@dropout": rate, **draw_masks(checkpoint.config, inputs, rate, rng)} if dropout else {}
+            masks = {"@dropout": rate, **draw_masks(checkpoint.model.config, inputs, rate, rng)} if dropout else {}
             candidates.append((inputs, masks))
         return min(candidates, key=lambda candidate: sensitivity(without_marks(candidate[0] | candidate[1])))
 
@@ -70,12 +70,12 @@ def make_script(
 
 
 def dropout_rate(checkpoint: Checkpoint) -> float:
-    return checkpoint.config.dropout or ModelConfig.dropout
+    return checkpoint.model.config.dropout or ModelConfig.dropout
 
 
 def _queries(checkpoint: Checkpoint, rng: np.random.Generator) -> Recording:
     """Texts on both sides of the window's length, each about a token with several senses."""
-    vocabulary, max_seq_len = checkpoint.vocabulary, checkpoint.config.max_seq_len
+    vocabulary, max_seq_len = checkpoint.model.vocabulary, checkpoint.model.config.max_seq_len
     script: Recording = {}
     sampler = _Sampler(vocabulary, rng)
     texts = [sampler.tokens(size) for size in (2 * max_seq_len, *rng.integers(1, 2 * max_seq_len, N_QUERIES - 1))]
@@ -93,7 +93,7 @@ def as_arrays(batch: Batch) -> dict[str, np.ndarray]:
 
 def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
     """Tokens drawn by frequency. Each batch has a full row, padding, and targets with several senses."""
-    vocabulary, longest = checkpoint.vocabulary, checkpoint.config.max_seq_len - 2
+    vocabulary, longest = checkpoint.model.vocabulary, checkpoint.model.config.max_seq_len - 2
     rng = np.random.default_rng(seed)
     sampler = _Sampler(vocabulary, rng)
     while True:
@@ -103,14 +103,14 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
             columns = rng.permutation(len(row))[: 1 + len(row) // 5]
             row[columns[::2]] = sampler.polysemous(len(columns[::2]))
             cells += [number * (longest + 2) + 1 + column for column in sorted(columns)]
-        unmasked, lengths = pad_rows(rows, *vocabulary.encode([BOS, EOS, PAD]))
+        unmasked, lengths = pad_rows(rows, *vocabulary.frame_ids)
         positions, masked = unmasked.new_tensor(cells), unmasked.clone()
-        masked.view(-1)[[cell for cell in cells if rng.random() < 0.8]] = vocabulary.id(MASK)
+        masked.view(-1)[[cell for cell in cells if rng.random() < 0.8]] = vocabulary.mask_id
         yield Batch(unmasked, masked, lengths, positions, unmasked.view(-1)[positions])
 
 
 def corpus_batches(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> Iterator[Batch]:
-    batches = Batches(corpus, checkpoint.vocabulary, replace(checkpoint.options, batch_size=ROWS), seed)
+    batches = Batches(corpus, checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=ROWS), seed)
     return (batch for batch, _ in batches.stream())
 
 

@@ -1,43 +1,25 @@
 """`load`, and what it returns: plain strings in, NumPy arrays and small dataclasses out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from polylm_torch.checkpoint.original import Overrides
 from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.errors import InputError
-from polylm_torch.inference import Inference, Query
+from polylm_torch.inference.queries import Query, layer_outputs, make_query, sense_probabilities, token_probabilities
+from polylm_torch.inference.senses import Sense, senses_of
+from polylm_torch.model.devices import choose_device, choose_precision
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.model.runtime import choose_device, choose_precision
-from polylm_torch.text.focus import Focus, Text, locate, read_sentence
-from polylm_torch.text.stream import INFLECTION_TOKENS
-from polylm_torch.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.focus import Focus, Text, locate
 
-
-@dataclass(frozen=True)
-class Neighbour:
-    word: str
-    sense: int  # from 1
-    similarity: float  # cosine
-
-
-@dataclass(frozen=True, eq=False)
-class Sense:
-    word: str
-    number: int  # from 1
-    prior: float  # its running share of the word's occurrences in training
-    neighbours: list[Neighbour]
-    vector: np.ndarray = field(repr=False)
-
-    def describe(self) -> str:
-        neighbours = " ".join(f"{other.word}#{other.sense}" for other in self.neighbours)
-        return f"{self.word}#{self.number}  {self.prior:4.0%}  {neighbours}"
+_QUERIES_AT_ONCE = 4096  # when tagging: each holds a window of its own
 
 
 @dataclass(frozen=True)
@@ -70,25 +52,21 @@ def load(
     """
     target, dtype = choose_device(device), choose_precision(precision)
     checkpoint = read_checkpoint(path, checkpoint_version, Overrides(**overrides), with_optimizer=False)
-    model = checkpoint.build_model().to(target).eval()
-    model.precision = dtype
-    return LoadedModel(model, checkpoint.vocabulary)
+    model = checkpoint.model.on(target, None if dtype == torch.float32 else dtype)
+    return LoadedModel(model.network, model.vocabulary, model.stream)
 
 
-class LoadedModel:
-    """A model with its vocabulary.
+class LoadedModel(SenseModel):
+    """A model that answers questions in plain strings.
 
     `text` is a raw sentence, with `word` as it appears there or as a (start, end) character span; or it
     is a list of prepared tokens, with `word` as an index. Each `_batch` method takes a list of each.
     """
 
-    def __init__(self, model: PolyLM, vocabulary: Vocabulary) -> None:
-        self.model = model
-        self.vocabulary = vocabulary
-        self.inference = Inference(model, vocabulary)
-
-    def __contains__(self, word: str) -> bool:
-        return word in self.vocabulary and word not in SPECIAL_TOKENS
+    @property
+    def model(self) -> PolyLM:
+        """The `nn.Module`."""
+        return self.network
 
     def disambiguate(self, text: Text, word: Focus, source: str = "prediction") -> np.ndarray:
         """The probability of each of the word's senses: qp, or qd for the source `disambiguation`."""
@@ -106,24 +84,14 @@ class LoadedModel:
     def encode_batch(
         self, texts: Sequence[Text], words: Sequence[Focus], layer: int = -1, encoder: str = "prediction"
     ) -> np.ndarray:
-        return self.inference.layer_outputs(self._queries(texts, words), layer, encoder)
+        return layer_outputs(self, self._queries(texts, words), layer, encoder)
 
     def senses(self, word: str, n_neighbours: int = 9) -> list[Sense]:
         """Each sense of a word of the vocabulary, in order of number."""
         return self.senses_batch([word], n_neighbours)[0]
 
     def senses_batch(self, words: Sequence[str], n_neighbours: int = 9) -> list[list[Sense]]:
-        ids = [self._id(word) for word in _as_list(words)]
-        slots = [(token, slot) for token in ids for slot in range(self.vocabulary.n_senses[token])]
-        rows = [int(self.model.sense_rows[slot]) for slot in slots]
-        names, senses = self.vocabulary.sense_names, {}
-        for slot, row, nearest, cosines in zip(
-            slots, rows, *self.inference.neighbours(rows, n_neighbours), strict=True
-        ):
-            neighbours = [Neighbour(*names[int(at)], float(x)) for at, x in zip(nearest, cosines, strict=True)]
-            vector = self.model.embeddings[row].detach().cpu().numpy().copy()
-            senses[slot] = Sense(*names[row], float(self.model.mean_qp[slot]), neighbours, vector)
-        return [[senses[token, slot] for slot in range(self.vocabulary.n_senses[token])] for token in ids]
+        return senses_of(self, [self.word_id(word) for word in _as_list(words)], n_neighbours)
 
     def substitutes(
         self, text: Text, word: Focus, top: int = 10, candidates: Sequence[str] | None = None
@@ -136,9 +104,9 @@ class LoadedModel:
     ) -> list[list[Substitute]]:
         if top < 0:
             raise InputError(f"top cannot be negative, but is {top}")
-        given = None if candidates is None else [self._id(word) for word in _as_list(candidates)]
+        given = None if candidates is None else [self.word_id(word) for word in _as_list(candidates)]
         answers = []
-        for p in self.inference.token_probabilities(self._queries(texts, words)):
+        for p in token_probabilities(self, self._queries(texts, words)):
             ids = self.word_ids[np.argsort(-p[self.word_ids], kind="stable")[:top]] if given is None else given
             answers.append([Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids])
         return answers
@@ -148,30 +116,22 @@ class LoadedModel:
         return self.tag_batch([text], source)[0]
 
     def tag_batch(self, texts: Sequence[str], source: str = "prediction") -> list[list[Tag]]:
-        places, queries = [], []
-        for number, text in enumerate(_as_list(texts)):
-            words, tokens, starts = read_sentence(text, self.vocabulary.lemmatised)
-            for (_, start, end), focus in zip(words, starts, strict=True):
-                token = tokens[focus]
-                if end > start and token in self and self.vocabulary.n_senses[self.vocabulary.id(token)] > 1:
-                    places.append((number, start, end, token))
-                    queries.append(self.inference.query(tokens, focus))
-        tags: list[list[Tag]] = [[] for _ in texts]
-        for (number, start, end, token), p in zip(places, self._sense_probabilities(queries, source), strict=True):
-            tags[number].append(Tag(texts[number][start:end], start, end, token, int(p.argmax()) + 1, p.tolist()))
+        tags: list[list[Tag]] = [[] for _ in _as_list(texts)]
+        words = self._words_with_senses(texts)
+        while some := list(islice(words, _QUERIES_AT_ONCE)):
+            answers = self._sense_probabilities([query for *_, query in some], source)
+            for (number, start, end, query), p in zip(some, answers, strict=True):
+                word = self.vocabulary.tokens[query.target]
+                tags[number].append(Tag(texts[number][start:end], start, end, word, int(p.argmax()) + 1, p.tolist()))
         return tags
 
-    @cached_property
-    def word_ids(self) -> np.ndarray:
-        """The ids of all but the special and inflection tokens."""
-        tokens = self.vocabulary.tokens
-        return np.flatnonzero([token not in SPECIAL_TOKENS and token not in INFLECTION_TOKENS for token in tokens])
-
-    def _id(self, word: str) -> int:
-        if word not in self:
-            hint = ", which holds lemmas" if self.vocabulary.lemmatised else ""
-            raise InputError(f"unknown word: {word!r} is not in the model's vocabulary{hint}")
-        return self.vocabulary.id(word)
+    def _words_with_senses(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, Query]]:
+        """Each one's text, span and query."""
+        for number, text in enumerate(texts):
+            words, tokens, starts = self.stream.read(text)
+            for (_, start, end), focus in zip(words, starts, strict=True):
+                if end > start and self.n_senses(tokens[focus]) > 1:
+                    yield number, start, end, make_query(self, tokens, focus)
 
     def _queries(self, texts: Sequence[Text], words: Sequence[Focus]) -> list[Query]:
         if len(_as_list(texts)) != len(_as_list(words)):
@@ -179,15 +139,15 @@ class LoadedModel:
         queries = []
         for number, (text, word) in enumerate(zip(texts, words, strict=True)):
             try:
-                tokens, focus = locate(text, word, self.vocabulary.lemmatised)
-                self._id(tokens[focus])
+                tokens, focus = locate(text, word, self.stream)
+                self.word_id(tokens[focus])
             except InputError as error:
                 raise InputError(f"text {number}: {error}" if len(texts) > 1 else error) from None
-            queries.append(self.inference.query(tokens, focus))
+            queries.append(make_query(self, tokens, focus))
         return queries
 
     def _sense_probabilities(self, queries: Sequence[Query], source: str) -> list[np.ndarray]:
-        padded = self.inference.sense_probabilities(queries, source)
+        padded = sense_probabilities(self, queries, source)
         return [p[: self.vocabulary.n_senses[query.target]] for p, query in zip(padded, queries, strict=True)]
 
 

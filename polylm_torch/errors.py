@@ -5,5 +5,9 @@ class InputError(ValueError):
     """A file, flag or argument cannot be used. The message names the cause; commands exit with 2."""
 
 
+class DescriptionError(InputError):
+    """An original folder does not say something about itself, or says it wrongly. A flag can say it instead."""
+
+
 class DivergedError(ArithmeticError):
-    """Training met a loss or gradient that is not finite; commands exit with 1."""
+    """Training has blown up; commands exit with 1."""

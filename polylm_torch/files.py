@@ -10,44 +10,65 @@ import shutil
 import sys
 import uuid
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
 
 from polylm_torch.errors import InputError
 
 MAX_LINE_CHARACTERS = 250_000_000
-PARTIAL_PREFIX = ".partial-"
 READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 
 _OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# Bytes that failed to decode, and the NULs of UTF-16 or binary data.
-_NOT_TEXT = re.compile("[\udc80-\udcff\0]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_PARTIAL_NAME = re.compile(r"\.partial-[0-9a-f]{12}(\.\w+)?")
+_outputs: ContextVar[Sequence[Path]] = ContextVar("outputs", default=())
+
+
+@contextmanager
+def to_be_written(outputs: Sequence[Path]) -> Iterator[None]:
+    """Within this, reading any of the outputs is an error, since writing it would destroy an input."""
+    token = _outputs.set([path for path in outputs if path.is_file()])
+    try:
+        yield
+    finally:
+        _outputs.reset(token)
+
+
+def require_not_output(path: Path) -> None:
+    for output in _outputs.get():
+        if path.is_file() and path.samefile(output):
+            raise InputError(f"writing {output} would overwrite the input {path}; choose another name")
 
 
 def open_input(path: Path | None, mode: str, **options: Any) -> IO[Any]:
     """Open a plain, gzip, bzip2 or xz file, or for None standard input."""
     if path is None:
         return open(sys.stdin.fileno(), mode, closefd=False, **options)
+    require_not_output(path)
     return _OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
 
 
-def read_lines(path: Path | None, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
+def read_lines(
+    path: Path | None, keep_blank: bool = False, verbatim: bool = False, keep_mark: bool = False
+) -> Iterator[tuple[int, str]]:
     """The lines of a UTF-8 file with their numbers, less line ends and byte order marks.
 
-    None is standard input.
+    None is standard input. With `verbatim`, NUL is a character like any other, and so is a mark past the start.
+    With `keep_mark` as well, so is one at the start.
     """
     name = path or "standard input"
     try:
-        with open_input(path, "rt", encoding="utf-8", errors="surrogateescape") as file:
+        with open_input(path, "rt", encoding="utf-8" if keep_mark else "utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise InputError(f"{name}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
-                if _NOT_TEXT.search(line):
+                if _UNDECODED.search(line) or ("\0" in line and not verbatim):  # NUL: UTF-16, or binary data
                     raise InputError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
                 # On every line, because joining files with `cat` leaves marks in the middle.
-                line = line.removeprefix("\ufeff").removesuffix("\n")
+                line = (line if verbatim else line.removeprefix("\ufeff")).removesuffix("\n")
                 if keep_blank or line.strip():
                     yield number, line
     except READ_ERRORS as error:
@@ -71,7 +92,11 @@ def require_empty(folder: Path) -> None:
 
 def partial_name(path: Path) -> Path:
     """A hidden name beside `path`, for something that is not whole."""
-    return path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{path.suffix}")
+    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+def is_partial(path: Path) -> bool:
+    return bool(_PARTIAL_NAME.fullmatch(path.name))
 
 
 @contextmanager
@@ -114,9 +139,16 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """A file that replaces `path` once the block has succeeded. It is compressed if its name says so."""
+    with replacing(path) as scratch, _OPENERS.get(path.suffix.lower(), open)(scratch, "wb") as file:
+        yield file
+
+
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="\n")
+    with open_output(path) as file:
+        file.write(text.encode())
 
 
 def _flush(path: Path) -> None:

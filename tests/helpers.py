@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -8,8 +10,10 @@ import torch
 
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.checkpoint.state import Checkpoint, new_model
+from polylm_torch.checkpoint.state import Checkpoint, TrainingState
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.sense_model import SenseModel, build_network, new_network
+from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 ROOT = Path(__file__).parents[1]
@@ -19,8 +23,10 @@ TOY_CORPUS = ROOT / "checkpoints/toy-corpus.txt"
 DATA = ROOT / "tests/data"
 FINISHED = DATA / "finished"
 SHARED = ROOT.parent / "shared"
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 485528\n"
 
 needs_shared = pytest.mark.skipif(not (SHARED / "original").is_dir(), reason="needs ../shared")
+needs_tensorflow = pytest.mark.skipif(not find_spec("tensorflow"), reason="needs TensorFlow")
 
 RECORDINGS = [
     pytest.param(TOY, TOY_RECORDING, id="toy"),
@@ -57,7 +63,7 @@ def finish(process, stdin=None):
 def random_checkpoint(n_senses=(3, 1, 2, 1, 1, 3, 2, 1, 1, 1, 2, 1), seed=0, **sizes):
     """Weights well above their initial size, at which small faults would not show."""
     words = {f"w{index}": 1000 - index for index in range(len(n_senses))}
-    vocabulary = Vocabulary.from_counts(words, 0).with_senses(dict(zip(words, n_senses, strict=True)))
+    vocabulary = Vocabulary.from_counts(words.items(), 0).with_senses(dict(zip(words, n_senses, strict=True)))
     config = ModelConfig(
         **{
             "embedding_size": 16,
@@ -71,20 +77,47 @@ def random_checkpoint(n_senses=(3, 1, 2, 1, 1, 3, 2, 1, 1, 1, 2, 1), seed=0, **s
             **sizes,
         }
     )
-    torch.manual_seed(seed)
-    model = new_model(config, vocabulary)
+    generator = torch.Generator().manual_seed(seed)
+    network = new_network(config, vocabulary, generator)
     with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(torch.randn_like(parameter), alpha=0.15)
+        for parameter in network.parameters():
+            parameter.add_(torch.randn(parameter.shape, generator=generator), alpha=0.15)
     options = TrainingOptions(learning_rate=1e-4, lr_warmup_steps=3, dl_warmup_steps=4, ml_warmup_steps=2)
-    return Checkpoint(config, options, vocabulary, model.state_dict())
+    return Checkpoint(SenseModel(network, vocabulary, PlainStream()), TrainingState(options))
+
+
+def changed(checkpoint, **parts):
+    """The checkpoint with another `config`, `vocabulary` or `weights`."""
+    model = checkpoint.model
+    parts = {"config": model.config, "vocabulary": model.vocabulary, "weights": model.weights} | parts
+    return replace(checkpoint, model=SenseModel(build_network(**parts), parts["vocabulary"], model.stream))
+
+
+def untrained(checkpoint):
+    model = checkpoint.model
+    return changed(checkpoint, weights=new_network(model.config, model.vocabulary, torch.Generator()).state_dict())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def assert_same_state(a, b):
     a, b = (read_checkpoint(x) if isinstance(x, Path) else x for x in (a, b))
-    assert (a.global_step, a.vocabulary, a.config) == (b.global_step, b.vocabulary, b.config)
-    assert (a.adam.beta1_power, a.adam.beta2_power) == (b.adam.beta1_power, b.adam.beta2_power)
-    for ours, theirs in (a.weights, b.weights), (a.adam.m, b.adam.m), (a.adam.v, b.adam.v):
+    assert (a.training.global_step, a.model.vocabulary, a.model.config) == (
+        b.training.global_step,
+        b.model.vocabulary,
+        b.model.config,
+    )
+    assert (a.training.adam.beta1_power, a.training.adam.beta2_power) == (
+        b.training.adam.beta1_power,
+        b.training.adam.beta2_power,
+    )
+    for ours, theirs in (
+        (a.model.weights, b.model.weights),
+        (a.training.adam.m, b.training.adam.m),
+        (a.training.adam.v, b.training.adam.v),
+    ):
         torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 

@@ -1,13 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import polylm_torch
 from parity.recording import read_recording, under
 from polylm_torch import InputError
 from polylm_torch.api import LoadedModel
-from tests.helpers import RECORDINGS, TOY, random_checkpoint
+from polylm_torch.inference.queries import masked_batch
+from polylm_torch.text.streams import STREAMS
+from tests.helpers import RECORDINGS, TOY, TOY_CORPUS, finish, random_checkpoint, start
 
 SENTENCE = "The Bank was private, said the banker."
 TOKENS = ["the", "bank", "was", "private", ",", "said", "the", "banker", "."]
@@ -50,7 +54,7 @@ def test_a_word_a_span_and_an_index_mean_the_same(toy):
 
 
 def test_batches_answer_in_order_whatever_the_lengths(toy, monkeypatch):
-    monkeypatch.setattr("polylm_torch.inference.CPU_BATCH_TOKENS", 50)
+    monkeypatch.setattr("polylm_torch.inference.queries.CPU_BATCH_TOKENS", 50)
     texts = [TOKENS * n for n in (1, 9, 2, 1, 3)]
     singly = [toy.encode(text, 1) for text in texts]
     np.testing.assert_allclose(toy.encode_batch(texts, [1] * 5), singly, atol=1e-5)
@@ -76,13 +80,59 @@ def test_priors_sum_to_one(toy):
     assert sum(sense.prior for sense in toy.senses("Plant")) == pytest.approx(1, abs=1e-4)
 
 
-def test_text_is_lemmatised_exactly_when_the_vocabulary_has_inflections():
+def test_text_is_read_as_the_models_stream():
     checkpoint = random_checkpoint()
-    for suffix, tokens in ("<pl>", ["the", "bank", "<PL>"]), ("other", ["the", "banks"]):
-        names = ["bank", "the", "banks", suffix, *checkpoint.vocabulary.tokens[4:]]
-        model = LoadedModel(checkpoint.build_model(), replace(checkpoint.vocabulary, tokens=names))
+    vocabulary = checkpoint.model.vocabulary
+    vocabulary = replace(vocabulary, tokens=["bank", "the", "banks", "<pl>", *vocabulary.tokens[4:]])
+    for stream, tokens in ("lemmas", ["the", "bank", "<PL>"]), ("plain", ["the", "banks"]):
+        model = LoadedModel(checkpoint.model.network, vocabulary, STREAMS[stream]())
         np.testing.assert_array_equal(model.disambiguate("The banks", "banks"), model.disambiguate(tokens, 1))
         assert [(tag.text, tag.word) for tag in model.tag("The banks")] == [("banks", tokens[1])]
+
+
+def test_many_threads_get_the_answers_of_one():
+    model = polylm_torch.load(TOY)
+    model.model.train()
+    sentences = [line.split() for line in TOY_CORPUS.read_text().splitlines()[:200]]
+
+    def ask(tokens):
+        return np.r_[model.encode(tokens, 1, layer=0), model.encode(tokens, 1), model.disambiguate(tokens, 1)]
+
+    with ThreadPoolExecutor(4) as threads:
+        answers = list(threads.map(ask, sentences))
+    np.testing.assert_array_equal(np.concatenate(answers), np.concatenate([ask(tokens) for tokens in sentences]))
+    assert model.model.training
+
+
+HOST_PROGRAM = """
+import ctypes, random, signal, sys, numpy, torch
+from pathlib import Path
+
+def settings():
+    generators = random.getstate(), numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+    return generators, torch.backends.mkldnn.matmul.fp32_precision, signal.getsignal(signal.SIGINT)
+
+before, find = settings(), ctypes.CDLL.__getitem__
+ctypes.CDLL.__getitem__ = lambda library, name: sys.exit(name) if name == "mallopt" else find(library, name)
+import polylm_torch
+from polylm_torch.training.job import Job
+from polylm_torch.training.loop import train
+
+polylm_torch.load("wiki-mini").tag("The banks were closing.")
+flags = {"embedding_size": 12, "bert_intermediate_size": 8, "max_seq_len": 16, "batch_size": 8, "dropout": 0.1}
+train(Job(Path(sys.argv[1]), Path(sys.argv[2]), flags, preset="quick", steps=4))
+assert settings() == before
+"""
+
+
+def test_library_calls_leave_the_process_as_they_found_it(tmp_path):
+    status, _, err = finish(start("-c", HOST_PROGRAM, tmp_path / "run", TOY_CORPUS))
+    assert status == 0, err
+
+
+def test_queries_work_where_numpys_default_integer_has_32_bits(toy):
+    batch = masked_batch(toy.vocabulary, [[1, 2, 3]], [np.array([1], np.int32)])
+    assert batch.masked[0, 2] == toy.vocabulary.mask_id and all(tensor.dtype == torch.int64 for tensor in batch)
 
 
 def test_answers_have_no_dropout_even_during_training(toy):

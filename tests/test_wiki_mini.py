@@ -4,7 +4,7 @@ import pytest
 
 import polylm_torch
 from parity.run import CheckOptions, run_check
-from tests.helpers import ROOT, SHARED, needs_shared
+from tests.helpers import ROOT, SHARED, needs_shared, needs_tensorflow
 
 
 def test_it_fits_its_size_limit():
@@ -22,8 +22,9 @@ def test_an_inflected_word_gets_its_lemmas_senses():
     assert stones.argmax() != model.disambiguate("The band played rock and jazz.", "rock").argmax()
 
 
+@needs_tensorflow
 def test_it_passes_the_parity_check_in_tensorflows_format():
-    report = run_check(CheckOptions("wiki-mini"))
+    report = run_check(CheckOptions("wiki-mini", towers=1))
     assert report.passed, report.text()
 
 

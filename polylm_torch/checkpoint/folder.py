@@ -1,118 +1,216 @@
 """Our model folder: config.json, vocab.json, model.safetensors and optimizer.safetensors."""
 
+import hashlib
 import json
 import shutil
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from polylm_torch.checkpoint.locate import CONFIG_FILE
+from polylm_torch.checkpoint.locate import CONFIG_FILE, OPTIMIZER_FILE, VOCABULARY_FILE, WEIGHTS_FILE
+from polylm_torch.checkpoint.migrations import FORMAT_VERSION, migrated
 from polylm_torch.checkpoint.options import TrainingOptions
-from polylm_torch.checkpoint.state import AdamState, Checkpoint, Restart, Run
+from polylm_torch.checkpoint.state import (
+    MAX_TOWERS,
+    AdamState,
+    Checkpoint,
+    Count,
+    Positive,
+    Restart,
+    Run,
+    TrainingState,
+)
+from polylm_torch.checkpoint.validation import check_moments, checked_model, is_finite
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, read_lines
+from polylm_torch.files import new_folder, read_lines, sha256
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+from polylm_torch.text.streams import STREAMS
+from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
-VOCABULARY_FILE, WEIGHTS_FILE, OPTIMIZER_FILE = "vocab.json", "model.safetensors", "optimizer.safetensors"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Powers:
+    beta1_power: float
+    beta2_power: float
+
+
+@dataclass(frozen=True)
+class _ConfigFile:
+    format_version: int
+    global_step: Count
+    model: ModelConfig
+    stream: dict[str, Any]  # its name and fields
+    training: TrainingOptions
+    restart: Restart | None
+    adam: _Powers | None
+    run: Run | None
+    towers: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOWERS)] | None = None
+    checksums: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _VocabularyFile:
+    tokens: list[str]
+    counts: list[Count]
+    n_senses: list[Positive]
+    shadowed: list[Count] = field(default_factory=list)
+
+    def json(self) -> str:
+        return json.dumps(vars(self), separators=(",", ":")) + "\n"
+
+    def checksum(self) -> str:
+        """Of the file as it was written, so that other line ends do not count as damage."""
+        return hashlib.sha256(self.json().encode()).hexdigest()
 
 
 def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False) -> None:
     """Write a new folder, whole or not at all. A compact one has float16 weights and no optimiser state."""
-    adam, run, restart = None if compact else checkpoint.adam, checkpoint.run, checkpoint.restart
-    weights = {key: tensor.half() if compact else tensor for key, tensor in checkpoint.weights.items()}
-    config = {
-        "format_version": FORMAT_VERSION,
-        "global_step": checkpoint.global_step,
-        "model": asdict(checkpoint.config),
-        "training": asdict(checkpoint.options),
-        "restart": restart and asdict(restart),
-        "adam": adam and {"beta1_power": adam.beta1_power, "beta2_power": adam.beta2_power},
-        "run": asdict(run) if run and not compact else None,
-    }
-    vocabulary = checkpoint.vocabulary
-    columns = {"tokens": vocabulary.tokens, "counts": vocabulary.counts, "n_senses": vocabulary.n_senses}
+    model, state = checkpoint.model, checkpoint.training
+    adam, run = (None, None) if compact else (state.adam, checkpoint.run)
+    vocabulary = model.vocabulary
+    columns = _VocabularyFile(vocabulary.tokens, vocabulary.counts, vocabulary.n_senses, vocabulary.shadowed)
+    tensor_files = {WEIGHTS_FILE: _halved(model.weights) if compact else model.weights}
+    if adam:
+        tensor_files[OPTIMIZER_FILE] = {f"m.{k}": m for k, m in adam.m.items()} | {
+            f"v.{k}": v for k, v in adam.v.items()
+        }
     with new_folder(folder) as scratch:
-        (scratch / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n")
-        (scratch / VOCABULARY_FILE).write_text(json.dumps(columns, separators=(",", ":")) + "\n")
-        _save(weights, scratch / WEIGHTS_FILE)
-        if adam:
-            moments = {f"m.{key}": m for key, m in adam.m.items()} | {f"v.{key}": v for key, v in adam.v.items()}
-            _save(moments, scratch / OPTIMIZER_FILE)
+        (scratch / VOCABULARY_FILE).write_text(columns.json(), newline="\n")
+        for name, tensors in tensor_files.items():
+            _save(tensors, scratch / name)
+        config = _ConfigFile(
+            FORMAT_VERSION,
+            state.global_step,
+            model.config,
+            {"name": model.stream.name, **asdict(model.stream)},
+            state.options,
+            state.restart,
+            _Powers(adam.beta1_power, adam.beta2_power) if adam else None,
+            run,
+            state.towers,
+            {VOCABULARY_FILE: columns.checksum(), **{name: sha256(scratch / name) for name in tensor_files}},
+        )
+        (scratch / CONFIG_FILE).write_text(json.dumps(asdict(config), indent=2) + "\n")
 
 
 def read_folder(folder: Path, with_optimizer: bool = True) -> Checkpoint:
-    config = _read_json(folder / CONFIG_FILE)
-    if config.get("format_version") != FORMAT_VERSION:
+    content = _read_json(folder / CONFIG_FILE)
+    if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{folder / CONFIG_FILE} has format version {config.get('format_version')}, and this polylm-torch "
-            f"reads version {FORMAT_VERSION}; upgrade it, or check that the folder is a PolyLM model"
+            f"{folder / CONFIG_FILE} has format version {content.get('format_version')}, and this polylm-torch "
+            f"reads up to version {FORMAT_VERSION}; upgrade it, or check that the folder is a PolyLM model"
         )
-    sources = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}
+    columns = _typed(_read_json(folder / VOCABULARY_FILE), _VocabularyFile, folder / VOCABULARY_FILE)
+    content = migrated(content, dict(zip(columns.tokens, columns.counts, strict=False)))
+    config = _typed(content, _ConfigFile, folder / CONFIG_FILE)
+    stream = _stream(config.stream, folder / CONFIG_FILE)
+    vocabulary = Vocabulary(**vars(columns), spelling=stream.spelling)
+    _check_vocabulary(vocabulary, config.model.max_senses_per_word, folder / VOCABULARY_FILE)
+    _verify(folder / VOCABULARY_FILE, columns.checksum(), config)
+    model = checked_model(config.model, vocabulary, stream, _load(folder / WEIGHTS_FILE, config), folder)
+
+    sources, adam = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}, None
+    # The optimiser's file may have been deleted to share the model.
+    if with_optimizer and config.adam and (folder / OPTIMIZER_FILE).exists():
+        sources["optimizer"] = OPTIMIZER_FILE
+        moments = _load(folder / OPTIMIZER_FILE, config)
+        m, v = ({key[2:]: x for key, x in moments.items() if key.startswith(kind)} for kind in ("m.", "v."))
+        adam = AdamState(m, v, config.adam.beta1_power, config.adam.beta2_power)
+        check_moments(adam, model, folder)
+    state = TrainingState(config.training, config.global_step, adam, config.restart, config.towers)
+    return Checkpoint(model, state, config.run, {role: folder / name for role, name in sources.items()})
+
+
+def is_our_config(path: Path) -> bool:
     try:
-        checkpoint = Checkpoint(
-            ModelConfig(**config["model"]),
-            TrainingOptions(**config["training"]),
-            _read_vocabulary(folder / VOCABULARY_FILE, config["model"]["max_senses_per_word"]),
-            _load(folder / WEIGHTS_FILE),
-            global_step=int(config["global_step"]),
-            restart=config["restart"] and Restart(**config["restart"]),
-            run=config["run"] and Run(**config["run"]),
-        )
-        # The optimiser's file may have been deleted to share the model.
-        if with_optimizer and config["adam"] and (folder / OPTIMIZER_FILE).exists():
-            sources["optimizer"] = OPTIMIZER_FILE
-            moments = _load(folder / OPTIMIZER_FILE)
-            m, v = ({key[2:]: x for key, x in moments.items() if key.startswith(kind)} for kind in ("m.", "v."))
-            checkpoint.adam = AdamState(m, v, **config["adam"])
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder}: {CONFIG_FILE} or {VOCABULARY_FILE} is malformed ({error!r})") from error
-    checkpoint.sources = {role: folder / name for role, name in sources.items()}
-    checkpoint.validate(folder)
-    return checkpoint
+        return {"format_version", "global_step", "model", "training"} <= _read_json(path).keys()
+    except InputError:
+        return False
+
+
+def _halved(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """All but a tensor that float16 cannot hold, and the running means, in which small changes count."""
+    halves = {key: tensor.half() for key, tensor in weights.items() if not key.startswith("mean_q")}
+    return {**weights, **{key: tensor for key, tensor in halves.items() if is_finite(tensor)}}
 
 
 def _read_json(path: Path) -> dict[str, Any]:
+    text = "\n".join(line for _, line in read_lines(path, keep_blank=True))
     try:
-        content = json.loads("\n".join(line for _, line in read_lines(path, keep_blank=True)))
+        content = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is malformed: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} does not hold a JSON object")
     return content
 
 
-def _read_vocabulary(path: Path, max_senses: int) -> Vocabulary:
-    vocabulary = Vocabulary(**_read_json(path))
+def _typed(content: Mapping[str, Any], kind: type[T], path: Path) -> T:
+    try:
+        return msgspec.convert(content, kind)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise InputError(f"{path} is malformed: {error}") from error
+
+
+def _stream(saved: Mapping[str, Any], path: Path) -> TokenStream:
+    name = str(saved.get("name"))
+    if name not in STREAMS:
+        raise InputError(f"{path} names the token stream {name!r}, and this polylm-torch has {', '.join(STREAMS)}")
+    return _typed(saved, STREAMS[name], path)
+
+
+def _check_vocabulary(vocabulary: Vocabulary, max_senses: int, path: Path) -> None:
     if not (
-        len(vocabulary.ids) == len(vocabulary) == len(vocabulary.counts) == len(vocabulary.n_senses)
-        and all(token in vocabulary for token in SPECIAL_TOKENS)
-        and all(1 <= n <= max_senses for n in vocabulary.n_senses)
+        len(vocabulary.ids) + len(vocabulary.shadowed)
+        == len(vocabulary)
+        == len(vocabulary.counts)
+        == len(vocabulary.n_senses)
+        and all(token in vocabulary for token in vocabulary.spelling.special_tokens)
+        and max(vocabulary.n_senses) <= max_senses
     ):
         raise InputError(
             f"{path} is malformed: it needs distinct tokens, the special ones among them, "
             f"each with a count and 1 to {max_senses} senses"
         )
-    return vocabulary
 
 
-def _save(tensors: dict[str, Tensor], path: Path) -> None:
+def _verify(path: Path, checksum: str, config: _ConfigFile) -> None:
+    if config.checksums.get(path.name, checksum) != checksum:
+        raise InputError(
+            f"{path} is damaged or altered: it fails its checksum. Copy it again; or, if you changed it on purpose, "
+            f"delete its entry under `checksums` in {CONFIG_FILE}"
+        )
+
+
+def _save(tensors: Mapping[str, Tensor], path: Path) -> None:
     try:
         save_file({key: tensor.cpu().contiguous() for key, tensor in tensors.items()}, path)
     except SafetensorError as error:
         raise OSError(f"cannot write {path.name}: {error}") from error
-    shutil.copymode(path.with_name(CONFIG_FILE), path)  # safetensors makes it private, whatever the umask
+    shutil.copymode(path.with_name(VOCABULARY_FILE), path)  # safetensors makes it private, whatever the umask
 
 
-def _load(path: Path) -> dict[str, Tensor]:
+def _load(path: Path, config: _ConfigFile) -> dict[str, Tensor]:
     try:
-        # Copied out of the file's mapping: alignment changes how kernels round, and resuming must be exact.
-        return {key: tensor.to(torch.float32, copy=True) for key, tensor in load_file(path).items()}
+        tensors = load_file(path)
     except (SafetensorError, OSError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
+    for key, tensor in tensors.items():
+        if tensor.dtype != torch.float32 and (tensor.dtype, path.name) != (torch.float16, WEIGHTS_FILE):
+            raise InputError(f"{path}: {key} is {tensor.dtype}, where this format has float32, or float16 for weights")
+    if path.name in config.checksums:
+        _verify(path, sha256(path), config)
+    # Copied out of the file's mapping: alignment changes how kernels round, and resuming must be exact.
+    return {key: tensor.to(torch.float32, copy=True) for key, tensor in tensors.items()}

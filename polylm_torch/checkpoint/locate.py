@@ -3,20 +3,24 @@
 import logging
 import posixpath
 import re
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
 
 from polylm_torch.errors import InputError
-from polylm_torch.files import READ_ERRORS, read_lines
+from polylm_torch.files import read_lines
 
 log = logging.getLogger(__name__)
 
-MAX_UNZIPPED_BYTES = 50 << 30  # LARGE with its moments is about 1 GB
-CONFIG_FILE = "config.json"
+# config.json is last, so that a folder whose files are removed in this order stays recognisable.
+OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, VOCABULARY_FILE, CONFIG_FILE = (
+    "model.safetensors",
+    "optimizer.safetensors",
+    "vocab.json",
+    "config.json",
+)
+METRICS_FILE = "metrics.jsonl"
+DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
 
+_ORIGINAL_FILES = ("checkpoint", "flags", "vocab.txt", "n_senses.txt")
 _BUNDLE_FILE = re.compile(r"(.+)\.(?:index|meta|data-\d+-of-\d+)")
 _STEP_FOLDER = re.compile(r"step-(\d+)")
 
@@ -27,8 +31,19 @@ def step_folder(run_folder: Path, step: int) -> Path:
 
 def step_folders(run_folder: Path) -> dict[int, Path]:
     """The checkpoints that training saved in a folder, oldest first."""
-    matches = (_STEP_FOLDER.fullmatch(path.name) for path in run_folder.glob("step-*") if path.is_dir())
+    matches = (_STEP_FOLDER.fullmatch(path.name) for path in run_folder.glob("step-*") if _holds_our_files(path))
     return dict(sorted((int(match[1]), run_folder / match[0]) for match in matches if match))
+
+
+def _holds_our_files(folder: Path) -> bool:
+    # Any one of them: a damaged checkpoint must be an error, not a reason to use an older one.
+    return any((folder / name).exists() for name in OUR_FILES)
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a file is part of a model or of a run."""
+    is_named = path.name in (*OUR_FILES, *_ORIGINAL_FILES, METRICS_FILE) or bool(_BUNDLE_FILE.fullmatch(path.name))
+    return is_named and path.is_file() and (is_ours(path.parent) or is_original(path.parent))
 
 
 def is_ours(folder: Path) -> bool:
@@ -54,27 +69,7 @@ def model_folder(folder: Path) -> Path:
 
 
 def _is_visible_folder(path: Path) -> bool:
-    return path.is_dir() and not path.name.startswith((".", "__MACOSX"))
-
-
-@contextmanager
-def unzipped(archive: Path) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="polylm-") as scratch:
-        # One level down, so that "beside the folder" never means the system's temporary files.
-        target = Path(scratch) / archive.name
-        try:
-            with zipfile.ZipFile(archive) as file:
-                for name in file.namelist():
-                    entry = PureWindowsPath(name)  # understands both kinds of separator
-                    if entry.anchor or ".." in entry.parts:
-                        raise InputError(f"{archive}: the entry {name!r} would land outside the target folder")
-                if sum(info.file_size for info in file.infolist()) > MAX_UNZIPPED_BYTES:
-                    raise InputError(f"{archive} unpacks to over {MAX_UNZIPPED_BYTES >> 30} GB; unzip it yourself")
-                target.mkdir()
-                file.extractall(target)
-        except (zipfile.BadZipFile, RuntimeError, *READ_ERRORS) as error:
-            raise InputError(f"cannot unzip {archive}: {error}") from error
-        yield target
+    return path.is_dir() and not path.name.startswith((".", "__MACOSX", DIVERGED_PREFIX))
 
 
 def find_prefix(source: Path, version: int | None) -> Path:
@@ -90,7 +85,7 @@ def find_prefix(source: Path, version: int | None) -> Path:
             if match and source.exists():
                 raise InputError(f"{prefix}.index is missing; copy it beside {source.name}")
             raise InputError(f"{source} {'is not a model' if source.exists() else 'does not exist'}")
-        if version not in (None, _step_of(prefix)):
+        if version not in (None, step_of(prefix)):
             raise InputError(f"{source} contradicts --checkpoint_version={version}; give the folder instead")
         return prefix
 
@@ -100,7 +95,7 @@ def find_prefix(source: Path, version: int | None) -> Path:
     present = ", ".join(prefix.name for prefix in prefixes)
     if version is not None:
         for prefix in prefixes:
-            if _step_of(prefix) == version:
+            if step_of(prefix) == version:
                 return prefix
         raise InputError(f"{folder} has no checkpoint for --checkpoint_version={version}; it has {present}")
     name = _newest_name(folder / "checkpoint")
@@ -118,10 +113,11 @@ def find_prefix(source: Path, version: int | None) -> Path:
 
 def _prefixes(folder: Path) -> list[Path]:
     indexes = (path for path in folder.glob("*.index") if not path.name.startswith("."))
-    return sorted((path.with_suffix("") for path in indexes), key=_step_of)
+    return sorted((path.with_suffix("") for path in indexes), key=step_of)
 
 
-def _step_of(prefix: Path) -> int:
+def step_of(prefix: Path) -> int:
+    """By its name; -1 if that has no number."""
     match = re.search(r"-(\d+)$", prefix.name)
     return int(match[1]) if match else -1
 

@@ -8,6 +8,9 @@ from typing import Any, TypeVar
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 
+MAX_BATCH_SIZE = 65_536
+
+_LARGEST = 1e18
 _MAY_BE_ZERO = {
     *("lr_warmup_steps", "dl_warmup_steps", "ml_warmup_steps", "ml_coeff", "keep", "learning_rate"),
     *("min_occurrences_for_vocab", "min_occurrences_for_polysemy"),
@@ -40,8 +43,11 @@ class TrainingOptions:
         for field in fields(self):
             if field.type in (int, float):
                 value, may_be_zero = getattr(self, field.name), field.name in _MAY_BE_ZERO
-                if not (0 < value < math.inf or (value == 0 and may_be_zero)):
-                    raise InputError(f"--{field.name} must be {'0 or more' if may_be_zero else 'above 0'}, not {value}")
+                if not (0 < value < _LARGEST or (value == 0 and may_be_zero)):
+                    least = "0 or more" if may_be_zero else "above 0"
+                    raise InputError(f"--{field.name} must be {least} and below {_LARGEST:.0e}, not {value}")
+        if self.batch_size > MAX_BATCH_SIZE:
+            raise InputError(f"--batch_size must be at most {MAX_BATCH_SIZE:,}, not {self.batch_size}")
         if self.mask_prob > 1:
             raise InputError(f"--mask_prob must be at most 1, not {self.mask_prob}")
         self.masking_shares()

@@ -1,19 +1,24 @@
-"""Open a model from any source: our folder, a training run, an original folder or its zip, or a name."""
+"""Open a model from any source: our folder, a training run, an original folder, an archive of any, or a name."""
 
-import zipfile
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from polylm_torch.checkpoint import locate, published
+from polylm_torch.checkpoint import archives, locate, published
 from polylm_torch.checkpoint.folder import read_folder, write_folder
-from polylm_torch.checkpoint.original import Overrides, read_original
 from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.checkpoint.tensorflow.read import Overrides, read_original
 from polylm_torch.errors import InputError
 from polylm_torch.files import require_empty
+from polylm_torch.locks import locked
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).parents[1]
 _NO_OVERRIDES = Overrides()
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_DOWNLOAD_WAIT_SECONDS = 3600
 
 
 def read_checkpoint(
@@ -21,7 +26,7 @@ def read_checkpoint(
 ) -> Checkpoint:
     """`version` is a step; None or a negative number, as in the original, means the newest."""
     version = None if version is None or version < 0 else version
-    with opened(source) as path:
+    with opened(source) as path, _naming_lfs_pointers(path if path.is_dir() else path.parent):
         if path.is_dir() and locate.is_ours(path):
             if overrides.given():
                 flags = ", ".join(f"--{name}" for name in overrides.given())
@@ -32,13 +37,11 @@ def read_checkpoint(
 
 @contextmanager
 def opened(source: Path | str) -> Iterator[Path]:
-    """The model's own folder, or the file named within it. A zip file is unpacked while this is open."""
+    """The model's own folder, or the file named within it. An archive is unpacked while this is open."""
     path = resolve(source)
-    # A download may have lost its suffix.
-    if path.is_file() and (path.suffix.lower() == ".zip" or (not path.suffix and zipfile.is_zipfile(path))):
-        with locate.unzipped(path) as folder:
-            yield locate.model_folder(folder)
-    else:
+    if path.is_file():
+        _require_no_lfs_pointer(path)
+    with archives.unpacked(path) if archives.is_archive(path) else nullcontext(path) as path:
         yield locate.model_folder(path) if path.is_dir() else path
 
 
@@ -50,7 +53,7 @@ def resolve(source: Path | str) -> Path:
     if str(source) == "wiki-mini":
         installed = _PACKAGE / "wiki_mini"
         return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / "wiki-mini"
-    return download(str(source)) if str(source) in published.DRIVE_IDS else path
+    return download(str(source)) if str(source) in published.URLS else path
 
 
 def convert(
@@ -65,7 +68,11 @@ def convert(
 def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
     """The converted folder of one of the authors' models, fetched into the cache if it is not there."""
     folder = published.cache_folder() / name
-    with published.lock(name):
+    if folder.exists():  # it appears whole, so this needs no lock, and the cache may be read-only
+        return folder
+    lock = folder.with_suffix(".lock")
+    log.info("fetching %s, once no other process holds %s", name, lock)
+    with locked(lock, _DOWNLOAD_WAIT_SECONDS, f"another process has been downloading {name} for an hour"):
         if not folder.exists():
             archive = published.fetch(name)
             try:
@@ -81,7 +88,24 @@ def _read_ours(folder: Path, version: int | None, with_optimizer: bool) -> Check
     chosen = steps.get(max(steps, default=0) if version is None else version, folder)
     if (chosen / locate.CONFIG_FILE).exists() or version is None:
         checkpoint = read_folder(chosen, with_optimizer)
-        if version in (None, checkpoint.global_step):
+        if version in (None, checkpoint.training.global_step):
             return checkpoint
-        steps[checkpoint.global_step] = chosen
+        steps[checkpoint.training.global_step] = chosen
     raise InputError(f"{folder} has no checkpoint for --checkpoint_version={version}; it has {sorted(steps)}")
+
+
+@contextmanager
+def _naming_lfs_pointers(folder: Path) -> Iterator[None]:
+    """A model cloned without Git LFS fails in as many ways as it has files, all for one reason."""
+    try:
+        yield
+    except InputError:
+        for path in sorted([*folder.glob("*"), *folder.glob("step-*/*")]):
+            if locate.is_model_file(path):
+                _require_no_lfs_pointer(path)
+        raise
+
+
+def _require_no_lfs_pointer(path: Path) -> None:
+    if 0 < path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull` in its repository")

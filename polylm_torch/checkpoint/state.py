@@ -1,27 +1,37 @@
-"""A checkpoint in memory, whichever kind of folder it came from."""
+"""A checkpoint in memory, whichever kind of folder it came from: a model, and apart from it how its training stands.
+
+All of it is a snapshot. Training works on a copy.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-import torch
+from msgspec import Meta
 from torch import Tensor
 
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.errors import InputError
-from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.polylm import PolyLM
-from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.sense_model import SenseModel
 
 # As float32 holds them: 1 - beta2 differs from 0.001 in the fifth digit.
 BETA1, BETA2 = float(np.float32(0.9)), float(np.float32(0.999))
+# The highest rate at which a model whose schedule has ended is trained on, unless the user gives one. The rate
+# that it was first trained at undoes much of what it learned within a few hundred steps.
+CONTINUING_RATE = 2e-5
+MAX_TOWERS = 65_536
+
+# What a saved folder is checked against.
+Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+Positive = Annotated[int, Meta(ge=1, lt=1 << 62)]
 
 
-@dataclass
+@dataclass(frozen=True)
 class AdamState:
-    m: dict[str, Tensor]
-    v: dict[str, Tensor]
+    m: Mapping[str, Tensor]
+    v: Mapping[str, Tensor]
     beta1_power: float = BETA1
     beta2_power: float = BETA2
 
@@ -30,79 +40,59 @@ class AdamState:
 class Restart:
     """A fresh warm-up and decay of the rate, over the `steps` steps that follow step `start`."""
 
-    start: int
-    steps: int
+    start: Count
+    steps: Positive
 
     @property
     def warmup_steps(self) -> int:
         return max(1, self.steps // 10)
 
 
-@dataclass
-class Run:
-    """What `polylm train` needs beyond the weights to go on exactly where it stopped."""
+@dataclass(frozen=True)
+class TrainingState:
+    """What goes with a model into any run that continues it."""
 
-    first_step: int
-    last_step: int
-    seed: int = 0
+    options: TrainingOptions = field(default_factory=TrainingOptions)
+    global_step: int = 0
+    adam: AdamState | None = None
+    restart: Restart | None = None
+    towers: int | None = None  # batches a step; None where the folder does not say
+
+
+@dataclass(frozen=True)
+class HeldOutLoss:
+    step: Count
+    loss: float
+    batches: str  # a digest, since only losses on the same batches can be compared
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run of `polylm train` needs besides, to go on exactly where it stopped."""
+
+    first_step: Count
+    last_step: Count
+    seed: Annotated[int, Meta(ge=0)] = 0
     precision: str = "float32"
     origin: dict[str, str] = field(default_factory=dict)  # the flags that set the model up, files by digest
-    senses_to_come: dict[str, int] | None = None  # the quick recipe's, until it splits
+    recipe: str = "paper"
+    stages_left: Count = 0  # after the present one
+    settings: dict[str, Any] = field(default_factory=dict)  # the recipe's own
     corpus: str = ""  # a digest of the ids
-    position: tuple[int, int] = (0, 0)  # the pool of examples, and the next batch in it
+    position: tuple[Count, Count] = (0, 0)  # the pool of examples, and the next batch in it
+    is_continued: bool = False  # from a model that was trained before, on other text
+    set_aside: Count = 0  # examples at the corpus's end that are held out
+    held_out_before: HeldOutLoss | None = None
+    best_step: Count | None = None  # the checkpoint that is kept for as long as later ones are much worse
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checkpoint:
-    config: ModelConfig
-    options: TrainingOptions
-    vocabulary: Vocabulary
-    weights: dict[str, Tensor]  # the model's state dict
-    adam: AdamState | None = None
-    global_step: int = 0
-    restart: Restart | None = None
-    run: Run | None = None
-    sources: dict[str, Path] = field(default_factory=dict)  # the files it was read from, by role
+    model: SenseModel
+    training: TrainingState = field(default_factory=TrainingState)
+    run: Run | None = None  # None unless it was read from the folder of a run
+    sources: Mapping[str, Path] = field(default_factory=dict)  # the files it was read from, by role
 
-    def build_model(self) -> PolyLM:
-        """A model that shares this checkpoint's tensors."""
-        model = empty_model(self.config, self.vocabulary)
-        model.load_state_dict(self.weights, assign=True)
-        return model
-
-    @property
-    def n_parameters(self) -> int:
-        return sum(tensor.numel() for key, tensor in self.weights.items() if not key.startswith("mean_q"))
-
-    def validate(self, where: Path) -> None:
-        """Require the tensors that the sizes and vocabulary imply, and finite values in them."""
-        model = empty_model(self.config, self.vocabulary)
-        _validate(self.weights, model.state_dict(), f"{where}: the weights")
-        if self.adam:
-            _validate(self.adam.m, dict(model.named_parameters()), f"{where}: Adam's m")
-            _validate(self.adam.v, dict(model.named_parameters()), f"{where}: Adam's v")
-            if not (0 <= self.adam.beta1_power < 1 and 0 <= self.adam.beta2_power < 1):
-                raise InputError(f"{where}: Adam's beta1_power and beta2_power must be at least 0 and below 1")
-
-
-def _validate(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], what: str) -> None:
-    if key := min(tensors.keys() ^ expected.keys(), default=None):
-        raise InputError(f"{what}: {key} is {'missing' if key in expected else 'not part of this model'}")
-    for key, tensor in tensors.items():
-        if tensor.shape != expected[key].shape or tensor.dtype != torch.float32:
-            raise InputError(
-                f"{what}: {key} is {tensor.dtype} {list(tensor.shape)}, but the sizes and vocabulary "
-                f"imply torch.float32 {list(expected[key].shape)}"
-            )
-        if not torch.stack(tensor.aminmax()).isfinite().all():
-            raise InputError(f"{what}: {key} has non-finite values (NaN or infinity); use an earlier checkpoint")
-
-
-def new_model(config: ModelConfig, vocabulary: Vocabulary) -> PolyLM:
-    return PolyLM(config, vocabulary.n_senses, vocabulary.unpredictable_ids)
-
-
-def empty_model(config: ModelConfig, vocabulary: Vocabulary) -> PolyLM:
-    """A model whose parameters have shapes but no memory."""
-    with torch.device("meta"):
-        return new_model(config, vocabulary)
+    def require_whole_model(self, name: object) -> None:
+        if self.run and self.run.stages_left:
+            raise InputError(f"{name} is a {self.run.recipe} run that has no senses yet; finish that run first")

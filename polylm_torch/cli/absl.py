@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from polylm_torch.checkpoint.flags import boolean, flag_lines
 from polylm_torch.checkpoint.options import FLAG_TYPES
+from polylm_torch.checkpoint.tensorflow.flags import boolean, flag_lines
 from polylm_torch.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -15,8 +15,9 @@ log = logging.getLogger(__name__)
 OTHER_FLAGS = (
     *("model_dir", "corpus_path", "vocab_path", "n_senses_file", "checkpoint_version", "gpus"),
     *("init_from", "steps", "preset", "seed", "device", "precision", "accumulate", "valid_path", "extend_vocab"),
+    *("token_stream", "allow_mismatch"),
 )
-BOOLEAN_FLAGS = {"extend_vocab", *(name for name, kind in FLAG_TYPES.items() if kind is bool)}
+BOOLEAN_FLAGS = {"extend_vocab", "allow_mismatch", *(name for name, kind in FLAG_TYPES.items() if kind is bool)}
 # The original's flags that play no part in training, and those of absl and TensorFlow.
 _IRRELEVANT = re.compile(
     r"(no)?(mode|lemmatize|pos_tagger_root|sense_prob_source|(wsi|wic|wsd)_\w+|help(full|short|xml)|only_check_args"

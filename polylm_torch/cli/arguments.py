@@ -6,12 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from polylm_torch.cli.guard import ModelName, OutputPath
+
 if TYPE_CHECKING:
     from polylm_torch.api import LoadedModel
-    from polylm_torch.checkpoint.original import Overrides
     from polylm_torch.checkpoint.state import Checkpoint
+    from polylm_torch.checkpoint.tensorflow.read import Overrides
 
-MODEL_HELP = "a converted or trained folder; an original folder, its zip or prefix; wiki-mini, base or large"
+MODEL_HELP = "a converted or trained folder; an original folder, its archive or prefix; wiki-mini, base or large"
 OVERRIDES: dict[str, type] = {
     "vocab_path": Path,
     "n_senses_file": Path,
@@ -39,7 +41,7 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures as JSON")
+    parser.add_argument("--json", type=OutputPath, metavar="FILE", help="also write the figures as JSON")
 
 
 def add_runtime(parser: ArgumentParser, device: str = "auto") -> None:
@@ -59,7 +61,7 @@ def add_source_options(parser: ArgumentParser) -> None:
 
 
 def add_model(parser: ArgumentParser, runs: bool = True) -> None:
-    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("model", type=ModelName, metavar="MODEL", help=MODEL_HELP)
     if runs:
         add_runtime(parser)
     else:
@@ -73,7 +75,7 @@ def add_sense_source(parser: ArgumentParser) -> None:
 
 
 def overrides(args: Namespace) -> "Overrides":
-    from polylm_torch.checkpoint.original import Overrides
+    from polylm_torch.checkpoint.tensorflow.read import Overrides
 
     return Overrides(**{name: getattr(args, name) for name in OVERRIDES})
 
@@ -86,7 +88,5 @@ def read_model(args: Namespace) -> "Checkpoint":
 
 def load_model(args: Namespace) -> "LoadedModel":
     from polylm_torch.api import load
-    from polylm_torch.model.runtime import reuse_freed_memory
 
-    reuse_freed_memory()
     return load(args.model, args.device, args.precision, args.checkpoint_version, **overrides(args).given())

@@ -3,11 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import ModelName
 from polylm_torch.cli.output import percent, printable, table, write_json
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL", help=f"two or more; {arguments.MODEL_HELP}")
+    parser.add_argument(
+        "models", type=ModelName, nargs="+", metavar="MODEL", help=f"two or more; {arguments.MODEL_HELP}"
+    )
     parser.add_argument(
         "--moved", type=arguments.at_least(0), default=10, metavar="N", help="words to list (default 10)"
     )
@@ -16,8 +19,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from polylm_torch.analysis.stability import measure_stability
     from polylm_torch.api import load
-    from polylm_torch.evaluation.stability import measure_stability
 
     result = measure_stability([load(model, args.device) for model in args.models])
     overall, bands = float(result.overlap.mean()), result.bands()

@@ -1,15 +1,17 @@
 """Convert a checkpoint of the original TensorFlow program into a self-contained folder."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.info import describe
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SRC", help="the model's folder, its zip, the prefix, or one of its files")
-    parser.add_argument("destination", type=Path, metavar="DEST", help="a new folder")
+    parser.add_argument(
+        "source", metavar="SRC", help="the model's folder, its archive, the prefix, or one of its files"
+    )
+    parser.add_argument("destination", type=OutputPath, metavar="DEST", help="a new folder")
     arguments.add_source_options(parser)
 
 

@@ -1,6 +1,7 @@
 """The `polylm` command."""
 
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -10,6 +11,8 @@ from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
 
 COMMANDS = "convert prepare train export info download senses tag plot wsi score wic wsd compare"
+
+_RUN_THE_ENCODERS = ("train", "tag", "wsi", "wic", "wsd")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,15 +25,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run, words=words)
         module.configure(command)
 
-    def run() -> int | None:
-        args = parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)
-        return args.run(args)
+    def parse() -> Namespace:
+        return parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)
 
-    return run_command(run)
+    return run_command(parse, _run)
 
 
 def console() -> int:
-    """`main` for a process of its own."""
-    if sys.argv[1:2] == ["train"]:
+    """`main` for a process of its own, which can also be given settings that cannot be undone."""
+    if sys.argv[1:2] == ["train"] and not {"-h", "--help"} & set(sys.argv):
         restart_for_training()
+
+        from polylm_torch.process import reuse_freed_memory
+
+        reuse_freed_memory()
     return main()
+
+
+def _run(args: Namespace) -> int | None:
+    if args.words[0] not in _RUN_THE_ENCODERS:
+        return args.run(args)
+
+    from polylm_torch.process import fast_products
+
+    with fast_products():
+        return args.run(args)

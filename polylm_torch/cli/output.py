@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from polylm_torch.cli.guard import guarding_inputs
 from polylm_torch.errors import DivergedError, InputError
 from polylm_torch.files import write_text
 
@@ -27,7 +29,7 @@ class _Notes(logging.Handler):
             tqdm.write(printable(record.getMessage()), file=sys.stderr)  # above the progress bar, if there is one
 
 
-def run_command(command: Callable[[], int | None]) -> int:
+def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], int | None]) -> int:
     """Run with the library's notes on standard error, and turn errors into a line and an exit status."""
     loggers, notes = [logging.getLogger(package) for package in ("parity", "polylm_torch")], _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -38,7 +40,9 @@ def run_command(command: Callable[[], int | None]) -> int:
             logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR
         )  # one rank speaks for all
     try:
-        status = command() or 0
+        args = parse()
+        with guarding_inputs(args):
+            status = command(args) or 0
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -50,6 +54,9 @@ def run_command(command: Callable[[], int | None]) -> int:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
+        if error.name == "tensorflow" and sys.version_info >= (3, 15):
+            log.error("error: this needs TensorFlow, which has no build for this Python; use 3.14 or earlier")
+            return 2
         log.error(
             "error: this needs %s; in the project's folder, run: pip install '.[%s]'", error.name, _EXTRAS[error.name]
         )

@@ -22,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.evaluation.keys import read_key
-    from polylm_torch.evaluation.scoring import score
+    from polylm_torch.evaluation.wsi.keys import read_key
+    from polylm_torch.evaluation.wsi.scoring import score
 
     gold, system = read_key(args.gold, args.task), read_key(args.system, args.task)
     answered = [name in system.get(lemma, ()) for lemma, instances in gold.items() for name in instances]

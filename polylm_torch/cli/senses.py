@@ -17,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     by_word = arguments.load_model(args).senses_batch(args.targets, args.neighbours)
     print(printable("\n\n".join("\n".join(sense.describe() for sense in senses) for senses in by_word)))
-    write_json(
-        args.json, [{**asdict(sense), "vector": sense.vector.tolist()} for senses in by_word for sense in senses]
-    )
+    if args.json:
+        write_json(
+            args.json, [{**asdict(sense), "vector": sense.vector.tolist()} for senses in by_word for sense in senses]
+        )

@@ -1,14 +1,20 @@
 """Train a model: from scratch, from another model, or from where this command last stopped."""
 
 import logging
+import signal
+import threading
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from pathlib import Path
 
 from polylm_torch.checkpoint.options import FLAG_TYPES, TrainingOptions
 from polylm_torch.cli.arguments import MODEL_HELP, at_least
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.training.request import PRESETS, Request
+from polylm_torch.text.streams import STREAMS
+from polylm_torch.training.job import Job
+from polylm_torch.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
 
@@ -18,18 +24,20 @@ def configure(parser: ArgumentParser) -> None:
     add("--model_dir", type=Path, required=True, metavar="DIR", help="where the run is saved, and resumed from")
     add("--corpus_path", type=Path, required=True, metavar="FILE", help="pre-tokenised text, an example a line")
     add("--steps", type=at_least(1), metavar="N", help="steps in this run (default: to the end of the schedule)")
-    add("--preset", choices=list(PRESETS), help="the paper's sizes, or `quick` for live senses within the hour")
+    add("--preset", choices=list(RECIPES), help="the paper's sizes, or `quick` for live senses within the hour")
     add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
     add("--checkpoint_version", type=int, metavar="STEP", help="of --init_from (default: the newest)")
     add("--vocab_path", type=Path, metavar="FILE", help="default: built from the corpus")
     add("--n_senses_file", type=Path, metavar="FILE", help="lines of '<token> <senses>'")
     _add_switch(parser, "extend_vocab", "with --init_from: add the corpus's frequent new words")
+    add("--token_stream", choices=list(STREAMS), help="of a new model (default: recognised in the corpus)")
+    _add_switch(parser, "allow_mismatch", "use text even if it does not suit the model")
     add("--valid_path", type=Path, metavar="FILE", help="held-out text, scored every test_every steps")
     add("--seed", type=at_least(0), help="default 0")
     add("--device", default="auto", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
     add("--precision", choices=["float32", "bfloat16"], help="default float32")
     add("--gpus", type=gpu_list, default=(), metavar="0,1", help="start one rank for each")
-    add("--accumulate", type=at_least(1), default=1, metavar="N", help="towers for each rank")
+    add("--accumulate", type=at_least(1), metavar="N", help="towers for each rank (default: keep the run's total)")
     add("--flagfile", metavar="FILE", help="read flags from a file, one a line")
     for name, default in {**asdict(ModelConfig()), **asdict(TrainingOptions())}.items():
         text = f"default: the checkpoint's, else {default!r}"
@@ -58,11 +66,23 @@ def run(args: Namespace) -> int:
     if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
         del given["checkpoint_version"]
     flags = {name: given[name] for name in FLAG_TYPES if name in given}
-    outcome = train(
-        Request(flags=flags, **{field.name: given[field.name] for field in fields(Request) if field.name in given})
-    )
+    job = Job(flags=flags, **{field.name: given[field.name] for field in fields(Job) if field.name in given})
+    outcome = train(job, _noting_signals)
     if outcome.stopped_by:
         log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")
         return 128 + outcome.stopped_by
     log.info("%s", f"done: {args.model_dir} is at step {outcome.global_step:,}")
     return 0
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """Collect SIGINT and SIGTERM instead of dying of them, so that the step can end and be saved."""
+    received: list[int] = []
+    kinds = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {kind: signal.signal(kind, lambda number, _frame: received.append(number)) for kind in kinds}
+    try:
+        yield received
+    finally:
+        for kind, handler in previous.items():
+            signal.signal(kind, handler)

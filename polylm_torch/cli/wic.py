@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import percent, printable, table, write_json
 from polylm_torch.errors import InputError
 from polylm_torch.files import write_text
@@ -15,7 +16,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="dev", help="the set to report on (default dev)")
     parser.add_argument("--features", choices=["both", "vectors", "senses"], default="both")
     parser.add_argument("--threshold", type=float, help="for a single feature (default: its median)")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write T or F for each pair")
+    parser.add_argument("--out", type=OutputPath, metavar="FILE", help="write T or F for each pair")
     arguments.add_json(parser)
 
 

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import percent, table, write_json
 from polylm_torch.errors import InputError
 from polylm_torch.files import new_folder, require_empty, write_text
@@ -19,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--nodefinitions", action="store_true", help="do not learn from WordNet's definitions")
     add("--nousage_examples", action="store_true", help="do not learn from WordNet's examples")
     add("--max_examples_per_sense", type=arguments.at_least(1), default=1_000_000, metavar="N")
-    add("--out", type=Path, metavar="DIR", help="write a key for each test set into this new folder")
+    add("--out", type=OutputPath, metavar="DIR", help="write a key for each test set into this new folder")
     arguments.add_sense_source(parser)
     arguments.add_json(parser)
 
@@ -40,8 +41,8 @@ def run(args: Namespace) -> None:
         require_empty(args.out)
 
     model = arguments.load_model(args)
-    tests = {corpus_name(path): read_corpus(path, model.vocabulary) for path in test_paths}
-    train = None if args.notraining_data else read_corpus(args.train or semcor[0], model.vocabulary)
+    tests = {corpus_name(path): read_corpus(path, model) for path in test_paths}
+    train = None if args.notraining_data else read_corpus(args.train or semcor[0], model)
     if train and not train.gold:
         raise InputError(f"the training corpus {args.train or semcor[0]} has no .gold.key.txt beside it")
     options = WsdOptions(

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import printable, write_json
 from polylm_torch.cli.score import score_table
 from polylm_torch.files import write_text
@@ -12,7 +13,7 @@ from polylm_torch.files import write_text
 def configure(parser: ArgumentParser) -> None:
     arguments.add_model(parser)
     parser.add_argument("data", type=Path, metavar="DATA", help="a SemEval folder, or a TSV, CSV or JSON Lines file")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write the key")
+    parser.add_argument("--out", type=OutputPath, metavar="FILE", help="write the key")
     parser.add_argument(
         "--as_published", action="store_true", help="give the model the original's input, faults included"
     )
@@ -24,15 +25,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.evaluation.keys import format_key
-    from polylm_torch.evaluation.wsi import induce
-    from polylm_torch.evaluation.wsi_data import read_semeval
-    from polylm_torch.evaluation.wsi_table import read_table
+    from polylm_torch.evaluation.wsi.keys import format_key
+    from polylm_torch.evaluation.wsi.labelling import label_senses
+    from polylm_torch.evaluation.wsi.semeval import read_semeval
+    from polylm_torch.evaluation.wsi.table import read_table
     from polylm_torch.model.usage import COLLAPSED
 
     model = arguments.load_model(args)
     data = read_semeval(args.data, args.as_published) if args.data.is_dir() else read_table(args.data)
-    result = induce(model, data, args.sense_prob_source, args.wsi_2013_thresh, args.as_published)
+    result = label_senses(model, data, args.sense_prob_source, args.wsi_2013_thresh, args.as_published)
     if args.out:
         write_text(args.out, format_key(result.key, data.task))
     elif not result.scores:

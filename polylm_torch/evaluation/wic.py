@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylm_torch.api import LoadedModel
 from polylm_torch.errors import InputError
 from polylm_torch.evaluation.instances import POS_NAMES, Coverage, Instance, as_query, coverage
 from polylm_torch.files import read_lines
+from polylm_torch.inference.queries import predict
+from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.lemmatiser import lemmatise
-from polylm_torch.text.stream import analyse
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
 FEATURES = {"both": [0, 1], "vectors": [0], "senses": [1]}
@@ -73,20 +73,21 @@ def _pair(line: str, where: str) -> Pair:
     return Pair(lemma, pos, sides)
 
 
-def features(model: LoadedModel, pairs: list[Pair]) -> np.ndarray:
+def features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
     """[N, 2]: the cosine of the two contextual vectors, and the dot product of the two sense distributions."""
-    lemmatize = model.vocabulary.lemmatised
     instances = [
-        Instance(analyse(words, lemmatize), focus, lemma, pos) for lemma, pos, sides in pairs for words, focus in sides
+        Instance(model.stream.analyse(words), focus, lemma, pos)
+        for lemma, pos, sides in pairs
+        for words, focus in sides
     ]
-    r, qp = model.inference.predict([as_query(model, instance) for instance in instances])
+    r, qp = predict(model, [as_query(model, instance) for instance in instances])
     r = r / np.linalg.norm(r, axis=1, keepdims=True)
     same_sense = np.where([pair.lemma in model for pair in pairs], (qp[::2] * qp[1::2]).sum(1), 1)
     return np.stack([(r[::2] * r[1::2]).sum(1), same_sense], 1)
 
 
 def evaluate_wic(
-    model: LoadedModel, train: WicSet, test: WicSet, use: str = "both", threshold: float | None = None
+    model: SenseModel, train: WicSet, test: WicSet, use: str = "both", threshold: float | None = None
 ) -> WicResult:
     """Both features go to a logistic regression. One alone is held against `threshold`, or else its median."""
     if train.gold is None or len(set(train.gold)) < 2:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from polylm_torch.api import LoadedModel
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Coverage, Instance, coverage, n_senses, sense_probabilities
+from polylm_torch.evaluation.instances import Coverage, Instance, coverage, lemma_sense_probabilities
 from polylm_torch.evaluation.wordnet import WordNetSense, read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus
+from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.lemmatiser import lemmatise
-from polylm_torch.text.stream import analyse
+from polylm_torch.text.streams.base import TokenStream
 
 Item = tuple[str, str]  # a lemma and its part of speech
 
@@ -35,7 +35,7 @@ class WsdResult:
 
 
 def evaluate_wsd(
-    model: LoadedModel,
+    model: SenseModel,
     train: WsdCorpus | None,
     tests: Mapping[str, WsdCorpus],
     wordnet_folder: Path,
@@ -47,10 +47,8 @@ def evaluate_wsd(
         raise InputError(
             f"{wordnet_folder} lacks {len(missing)} lemmas of the test sets, such as {missing[0]}; is it WordNet 3.0?"
         )
-    decidable = {
-        item: senses for item, senses in wordnet.items() if n_senses(model, item[0]) > 1 and "_" not in item[0]
-    }
-    mappings = _fit(model, _examples(train, decidable, model.vocabulary.lemmatised, options), options)
+    decidable = {item: senses for item, senses in wordnet.items() if model.n_senses(item[0]) > 1 and "_" not in item[0]}
+    mappings = _fit(model, _examples(train, decidable, model.stream, options), options)
 
     results = {}
     for name, test in tests.items():
@@ -58,7 +56,7 @@ def evaluate_wsd(
         first = {id_: wordnet[_item(instance)][0].key for id_, instance in test.instances.items()}
         answers = dict(first)
         for id_, instance, q in zip(
-            first, instances, sense_probabilities(model, instances, options.source), strict=True
+            first, instances, lemma_sense_probabilities(model, instances, options.source), strict=True
         ):
             if _item(instance) in mappings:
                 keys, mapping = mappings[_item(instance)]
@@ -77,7 +75,7 @@ def _accuracy(answers: Mapping[str, str], test: WsdCorpus) -> float | None:
 
 
 def _examples(
-    train: WsdCorpus | None, wordnet: Mapping[Item, Sequence[WordNetSense]], lemmatize: bool, options: WsdOptions
+    train: WsdCorpus | None, wordnet: Mapping[Item, Sequence[WordNetSense]], stream: TokenStream, options: WsdOptions
 ) -> Iterator[tuple[Instance, str]]:
     """Labelled instances: the corpus's own, then those made from WordNet's glosses."""
     if train:
@@ -90,15 +88,15 @@ def _examples(
         for sense in senses:
             if options.definitions:
                 words = f'" {lemma} " means " {sense.definition} "'.split()
-                yield Instance(analyse(words, lemmatize), 1, lemma, pos), sense.key
+                yield Instance(stream.analyse(words), 1, lemma, pos), sense.key
             for words in map(str.split, sense.examples if options.usage_examples else ()):
                 lemmas = [lemmatise(word.lower(), pos) for word in words]
                 if lemma in lemmas:
-                    yield Instance(analyse(words, lemmatize), lemmas.index(lemma), lemma, pos), sense.key
+                    yield Instance(stream.analyse(words), lemmas.index(lemma), lemma, pos), sense.key
 
 
 def _fit(
-    model: LoadedModel, examples: Iterator[tuple[Instance, str]], options: WsdOptions
+    model: SenseModel, examples: Iterator[tuple[Instance, str]], options: WsdOptions
 ) -> dict[Item, tuple[list[str], np.ndarray]]:
     """For each lemma, its keys in alphabetical order and the probability [senses, keys] of a key given a sense."""
     seen: Counter[str] = Counter()
@@ -108,7 +106,9 @@ def _fit(
         if seen[key] <= options.max_examples_per_sense:
             kept.append((instance, key))
     mass: dict[Item, dict[str, np.ndarray]] = defaultdict(dict)
-    for (instance, key), p in zip(kept, sense_probabilities(model, [x for x, _ in kept], options.source), strict=True):
+    for (instance, key), p in zip(
+        kept, lemma_sense_probabilities(model, [x for x, _ in kept], options.source), strict=True
+    ):
         mass[_item(instance)][key] = mass[_item(instance)].get(key, 0) + p.astype(np.float64)
     mappings = {}
     for item, by_key in mass.items():

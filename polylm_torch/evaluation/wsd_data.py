@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES, Instance, Node, read_xml
+from polylm_torch.evaluation.instances import POS_NAMES, Instance
+from polylm_torch.evaluation.xml import Node, read_xml
 from polylm_torch.files import read_lines
-from polylm_torch.text.stream import analyse
+from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.tokeniser import map_tokens
-from polylm_torch.text.vocabulary import Vocabulary
 
 
 class WsdCorpus(NamedTuple):
@@ -26,9 +26,9 @@ def corpus_name(path: Path) -> str:
     return path.name.partition(".data.xml")[0]
 
 
-def read_corpus(path: Path, vocabulary: Vocabulary) -> WsdCorpus:
+def read_corpus(path: Path, model: SenseModel) -> WsdCorpus:
     """The gold keys are read from `<name>.gold.key.txt` beside `<name>.data.xml`."""
-    instances = dict(pair for text in read_xml(path).descendants("text") for pair in _instances(text, vocabulary))
+    instances = dict(pair for text in read_xml(path).descendants("text") for pair in _instances(text, model))
     if not instances:
         raise InputError(f"{path} holds no <instance> in a <text>")
     key_path = next(iter(sorted(path.parent.glob(f"{corpus_name(path)}.gold.key.txt*"))), None)
@@ -43,19 +43,19 @@ def read_corpus(path: Path, vocabulary: Vocabulary) -> WsdCorpus:
     return WsdCorpus(instances, gold)
 
 
-def _instances(text: Node, vocabulary: Vocabulary) -> Iterator[tuple[str, Instance]]:
+def _instances(text: Node, model: SenseModel) -> Iterator[tuple[str, Instance]]:
     """A whole text is one sequence, so windows cross sentences."""
     pieces: list[str] = []
     marked = []
     for node in text.descendants("wf", "instance"):
         start = len(pieces)
         for piece in map_tokens((node.text or "").split()):
-            pieces += [piece] if piece in vocabulary else filter(None, re.split("(-)", piece))
+            pieces += [piece] if piece in model.vocabulary else filter(None, re.split("(-)", piece))
         if node.tag == "instance":
             if start == len(pieces) or node.require("pos").lower() not in POS_NAMES:
                 raise InputError(f"{node.where}: an instance needs a word, and the pos NOUN, VERB, ADJ or ADV")
             marked.append((node, start))
-    words = analyse(pieces, vocabulary.lemmatised)
+    words = model.stream.analyse(pieces)
     for node, focus in marked:
         yield (
             node.require("id"),

@@ -19,12 +19,12 @@ class Batch(NamedTuple):
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 
-def pad_rows(rows: Sequence[Sequence[int] | np.ndarray], bos: int, eos: int, pad: int) -> tuple[Tensor, Tensor]:
+def pad_rows(rows: Sequence[Sequence[int] | np.ndarray], start: int, end: int, pad: int) -> tuple[Tensor, Tensor]:
     """Rows of ids, framed and padded to [B, L], and their lengths."""
     lengths = np.array([len(row) + 2 for row in rows], np.int64)
     ids = np.full((len(rows), lengths.max()), pad, np.int64)
-    ids[:, 0] = bos
-    ids[np.arange(len(rows)), lengths - 1] = eos
+    ids[:, 0] = start
+    ids[np.arange(len(rows)), lengths - 1] = end
     for line, row in zip(ids, rows, strict=True):
         line[1 : len(row) + 1] = row
     return torch.from_numpy(ids), torch.from_numpy(lengths)

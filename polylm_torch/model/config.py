@@ -1,8 +1,19 @@
 """The sizes of a model, under the names and with the defaults of the original's flags."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from polylm_torch.errors import InputError
+
+# Far above any real model's, so that a mistyped size is refused before it takes all the memory.
+_LIMITS = {
+    "embedding_size": 16_384,
+    "bert_intermediate_size": 131_072,
+    "n_disambiguation_layers": 256,
+    "n_prediction_layers": 256,
+    "n_attention_heads": 16_384,
+    "max_seq_len": 65_536,
+    "max_senses_per_word": 1024,
+}
 
 
 @dataclass(frozen=True)
@@ -16,17 +27,23 @@ class ModelConfig:
     max_senses_per_word: int = 8  # K
     use_disambiguation_layer: bool = True
     dropout: float = 0.1
+    contextualiser: str = "bert"  # the original has no such flag
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            least = 3 if field.name == "max_seq_len" else 1
-            if field.name == "n_disambiguation_layers" and not self.use_disambiguation_layer:
-                least = 0
-            if field.type is int and getattr(self, field.name) < least:
-                raise InputError(f"--{field.name} must be at least {least}, not {getattr(self, field.name)}")
+        floors = {"max_seq_len": 3, "n_disambiguation_layers": int(self.use_disambiguation_layer)}
+        for name, most in _LIMITS.items():
+            least = floors.get(name, 1)
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"--{name} must be from {least} to {most:,}, not {getattr(self, name)}")
         if self.embedding_size % self.n_attention_heads:
             raise InputError(
                 f"--n_attention_heads={self.n_attention_heads} does not divide --embedding_size={self.embedding_size}"
             )
         if not 0 <= self.dropout < 1:
             raise InputError(f"--dropout must be at least 0 and below 1, not {self.dropout}")
+
+    @property
+    def encoders(self) -> dict[str, int]:
+        """The number of layers of each encoder that the model has."""
+        first = {"disambiguation": self.n_disambiguation_layers} if self.use_disambiguation_layer else {}
+        return first | {"prediction": self.n_prediction_layers}

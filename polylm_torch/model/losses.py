@@ -34,7 +34,7 @@ def match(qp: Tensor, qd: Tensor) -> Tensor:
 
 
 def compute_losses(outputs: Outputs, dl_r: float, ml_coeff: float) -> Losses:
-    polysemous = (outputs.log_qp != -torch.inf).sum(-1) > 1
+    polysemous = ((outputs.log_qp != -torch.inf).sum(-1) > 1).to(outputs.log_qp.dtype)
     weights = polysemous / (polysemous.sum() + 1e-6)
 
     lm_loss = -log_token_probability(outputs).mean()

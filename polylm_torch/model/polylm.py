@@ -12,20 +12,35 @@ Shapes: B rows of L positions, T targets, V tokens of up to K senses, S sense ro
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from polylm_torch.errors import InputError
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.model.contextualisers import CONTEXTUALISERS
+from polylm_torch.model.contextualisers.base import Contextualiser, at_positions
 from polylm_torch.model.dropout import NO_DROPOUT, Dropout
-from polylm_torch.model.encoder import Bert, at, random_parameter
-from polylm_torch.model.senses import NEVER, Inventory, sense_table
+from polylm_torch.model.senses import Inventory, sense_table
 
 RUNNING_MEAN_RATE = 0.005
+
+Stages = list[Tensor]  # of one pass through an encoder: its input, what enters its first layer, each layer's output
+
+
+class Disambiguated(NamedTuple):
+    q: Tensor  # [..., K] the probabilities of each token's senses in its context
+    z: Tensor  # [..., D] its sense embeddings, so weighted
+    stages: Stages
+
+
+class Predicted(NamedTuple):
+    r: Tensor  # [T, D] the contextual vectors of masked slots
+    stages: dict[str, Stages]  # by encoder
 
 
 class Outputs(NamedTuple):
@@ -33,87 +48,121 @@ class Outputs(NamedTuple):
     log_p: Tensor  # [T, K] the target's senses among all senses; -inf in unused slots
     log_qp: Tensor  # [T, K] the target's senses among themselves
     qd: Tensor | None  # [T, K] the same from the unmasked text; None with no disambiguation layer
+    stages: dict[str, Stages] | None = None  # if asked for: by encoder, and `unmasked` for the pass that gives qd
 
 
 class PolyLM(nn.Module):
     sense_rows: Tensor
-    output_mask: Tensor
+    unpredictable: Tensor
     mean_qp: Tensor
     mean_qd: Tensor
 
-    def __init__(self, config: ModelConfig, n_senses: Sequence[int], unpredictable_ids: Sequence[int]) -> None:
+    def __init__(
+        self,
+        config: ModelConfig,
+        n_senses: Sequence[int],
+        unpredictable_ids: Sequence[int],
+        precision: torch.dtype | None = None,
+    ) -> None:
+        """The parameters get their values from `initialise` or from a state dict.
+
+        The encoders and the normaliser compute in `precision`; by default, like the rest, in the parameters' own.
+        """
         super().__init__()
-        self.config = config
-        self.precision = torch.float32  # of the encoders and the normaliser; parameters stay float32
+        if config.contextualiser not in CONTEXTUALISERS:
+            raise InputError(
+                f"the contextualiser is one of {', '.join(CONTEXTUALISERS)}, not {config.contextualiser!r}"
+            )
+        self.config, self._precision = config, precision
         S, D = 1 + sum(n_senses), config.embedding_size
 
         rows = sense_table(n_senses, config.max_senses_per_word)
-        never = torch.zeros(S, device="cpu").index_fill(0, rows[list(unpredictable_ids), 0], NEVER)
+        unpredictable = torch.zeros(S, dtype=torch.bool, device="cpu")
+        unpredictable[rows[list(unpredictable_ids), 0]] = True  # <S>, <PAD> and their kin
         self.register_buffer("sense_rows", rows, persistent=False)
-        self.register_buffer("output_mask", never, persistent=False)  # rules out <S>, <PAD> and their kin
+        self.register_buffer("unpredictable", unpredictable, persistent=False)
         uniform = (rows > 0) / (rows > 0).sum(1, keepdim=True)
         self.register_buffer("mean_qp", uniform)
         self.register_buffer("mean_qd", uniform.clone())
 
-        self.embeddings = random_parameter(S, D, std=D**-0.5, truncated=False)
+        self.embeddings = nn.Parameter(torch.empty(S, D))
         self.biases = nn.Parameter(torch.zeros(S - 1))
         self.sense_weights = nn.Parameter(torch.zeros(rows.shape))
-        if config.use_disambiguation_layer:
-            self.disambiguation = nn.ModuleDict({"bert": Bert(config, config.n_disambiguation_layers)})
-        self.prediction = nn.ModuleDict({"bert": Bert(config, config.n_prediction_layers)})
+        for name, n_layers in config.encoders.items():
+            encoder = CONTEXTUALISERS[config.contextualiser](config, n_layers)
+            self.add_module(name, nn.ModuleDict({config.contextualiser: encoder}))  # as in polylm/prediction/bert
 
-    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Outputs:
+    def initialise(self, generator: torch.Generator | None = None) -> "PolyLM":
+        nn.init.normal_(self.embeddings, 0, self.config.embedding_size**-0.5, generator)
+        for name in self.config.encoders:
+            self.encoder(name).initialise(generator)
+        return self
+
+    @property
+    def precision(self) -> torch.dtype:
+        return self._precision or self.embeddings.dtype
+
+    def encoder(self, name: str) -> Contextualiser:
+        """`disambiguation` or `prediction`."""
+        return cast(Contextualiser, getattr(self, name)[self.config.contextualiser])
+
+    def inventory(self) -> Inventory:
+        return Inventory(self.sense_rows, self.embeddings, self.biases, self.unpredictable)
+
+    def forward(self, batch: Batch, dropout: Dropout | None = None, with_stages: bool = False) -> Outputs:
         """Unless `dropout` is given, it follows the module's mode and draws from torch's generator."""
         if dropout is None:
             dropout = Dropout(self.config.dropout) if self.training else NO_DROPOUT
         inventory = self.inventory()
-        r = self.predict(inventory, batch.masked, batch.lengths, batch.target_positions, dropout)
+        r, stages = self.predict(inventory, batch.masked, batch.lengths, batch.target_positions, dropout)
         qd = None
         if self.config.use_disambiguation_layer:
-            qd, _ = self.disambiguate(inventory, batch.unmasked, batch.lengths, batch.target_positions, dropout)
+            qd, _, stages["unmasked"] = self.disambiguate(
+                inventory, batch.unmasked, batch.lengths, batch.target_positions, dropout
+            )
         # The softmax over all senses, as the target's own K scores and one for all the others. Each score
         # is then rounded once, so that a confident prediction is as exact as in the plain formula.
-        senses, E, b = inventory[batch.targets], inventory.table.whole, inventory.output_biases
+        senses, E, b = inventory[batch.targets], inventory.embeddings, inventory.output_biases
         own = senses.scores(r, b)
-        others = ops.logsumexp_of_scores(r.to(self.precision), E, b, left_out=senses.rows)
+        others = ops.logsumexp_of_scores(r.to(self.precision), E, b, senses.rows)
         log_p = torch.cat([own, others[:, None]], 1).log_softmax(-1)[:, :-1]
-        return Outputs(r, log_p, own.log_softmax(-1), qd)
-
-    def inventory(self) -> Inventory:
-        return Inventory(self.sense_rows, self.embeddings, self.biases, self.output_mask)
+        return Outputs(r, log_p, own.log_softmax(-1), qd, stages if with_stages else None)
 
     def predict(
         self, inventory: Inventory, tokens: Tensor, lengths: Tensor, positions: Tensor, dropout: Dropout = NO_DROPOUT
-    ) -> Tensor:
-        """r [T, D], the contextual vectors at flat positions of masked rows."""
+    ) -> Predicted:
+        """The contextual vectors at flat positions of masked rows."""
+        stages = {}
         if self.config.use_disambiguation_layer:
-            _, z = self.disambiguate(inventory, tokens, lengths, None, dropout)
+            _, z, stages["disambiguation"] = self.disambiguate(inventory, tokens, lengths, None, dropout)
         else:
             z = self.embed(inventory, tokens)
-        return self.prediction["bert"](z.to(self.precision), lengths, dropout, positions).to(z.dtype)
+        stages["prediction"] = [z, *self.encoder("prediction")(z.to(self.precision), lengths, dropout, positions)]
+        return Predicted(stages["prediction"][-1].to(z.dtype), stages)
 
     def disambiguate(
         self,
         inventory: Inventory,
         tokens: Tensor,
         lengths: Tensor,
-        positions: Tensor | None = None,
+        positions: Tensor | None,
         dropout: Dropout = NO_DROPOUT,
-    ) -> tuple[Tensor, Tensor]:
-        """q, the probabilities of each token's senses in context, and z, the embeddings so weighted."""
+    ) -> Disambiguated:
+        """Each token's senses in context; with `positions`, of the tokens at those alone."""
         x = self.embed(inventory, tokens)
-        y = self.disambiguation["bert"](x.to(self.precision), lengths, dropout, positions).to(x.dtype)
-        senses = inventory[at(tokens, positions)]
-        q = senses.scores(y, inventory.biases).softmax(-1)
-        return q, senses.mix(q)
+        stages = [x, *self.encoder("disambiguation")(x.to(self.precision), lengths, dropout, positions)]
+        senses = inventory[at_positions(tokens, positions)]
+        q = senses.scores(stages[-1].to(x.dtype), inventory.biases).softmax(-1)
+        return Disambiguated(q, senses.mix(q), stages)
 
     def embed(self, inventory: Inventory, tokens: Tensor) -> Tensor:
         """x [B, L, D]: each token's sense embeddings, averaged with weights that ignore the context."""
-        # A batch repeats most of its tokens. On a GPU, finding out which would wait for the device.
-        tokens, back = tokens.unique(return_inverse=True) if tokens.is_cpu else (tokens, None)
-        senses = inventory[tokens]
-        x = senses.mix(senses.only_used(F.embedding(tokens, self.sense_weights)).softmax(-1))
-        return x if back is None else F.embedding(back, x)
+
+        def mean_sense(tokens: Tensor) -> Tensor:
+            senses = inventory[tokens]
+            return senses.mix(senses.only_used(F.embedding(tokens, self.sense_weights)).softmax(-1))
+
+        return ops.for_each_token(tokens, mean_sense)
 
     @torch.no_grad()
     def update_running_means(self, targets: Tensor, outputs: Outputs, enabled: Tensor) -> None:

@@ -9,8 +9,6 @@ from torch import Tensor
 
 from polylm_torch.model import ops
 
-NEVER = -1e30  # the bias of a sense that cannot be predicted
-
 
 def sense_table(n_senses: Sequence[int], max_senses: int) -> Tensor:
     """[V, K]: each token's rows of the embedding table, with 0, the dummy row, in unused slots."""
@@ -41,12 +39,13 @@ class Senses(NamedTuple):
 class Inventory:
     """The senses of all tokens, for the length of one forward pass."""
 
-    def __init__(self, sense_rows: Tensor, embeddings: Tensor, biases: Tensor, output_mask: Tensor) -> None:
+    def __init__(self, sense_rows: Tensor, embeddings: Tensor, biases: Tensor, unpredictable: Tensor) -> None:
+        never = max(-1e30, torch.finfo(biases.dtype).min / 2)  # the original's bias, if the type can hold it
         self._sense_rows = sense_rows
-        self.table = ops.SharedTable(embeddings)  # E
-        self.biases = F.pad(biases, (1, 0), value=NEVER)  # b, the dummy's included
-        self.output_biases = self.biases + output_mask
+        self.embeddings = ops.shared_table(embeddings)  # E
+        self.biases = F.pad(biases, (1, 0), value=never)  # b, the dummy's included
+        self.output_biases = self.biases.masked_fill(unpredictable, never)
 
     def __getitem__(self, tokens: Tensor) -> Senses:
         rows = self._sense_rows[tokens]
-        return Senses(rows, self.table.rows(rows))
+        return Senses(rows, ops.look_up(self.embeddings, rows))

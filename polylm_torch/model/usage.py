@@ -30,8 +30,9 @@ class SenseUsage(NamedTuple):
 def sense_usage(model: PolyLM) -> SenseUsage:
     used = model.sense_rows > 0
     available = used.sum(1)
-    # A mean that is still uniform has seen nothing.
-    seen = (model.mean_qp != used / available[:, None]).any(1) & (available > 1)
+    # A mean that is still uniform has seen nothing. Some folders hold it rounded to float16.
+    uniform = used / available[:, None]
+    seen = ((model.mean_qp != uniform) & (model.mean_qp != uniform.half())).any(1) & (available > 1)
     in_use = (model.mean_qp[seen] >= IN_USE).sum(1)
     words = int(seen.sum())
     return SenseUsage(words, int(in_use.sum()) / max(1, words), int(available[seen].sum()) / max(1, words))

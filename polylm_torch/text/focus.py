@@ -1,34 +1,20 @@
-"""Find the word that a user asks about in a sentence."""
+"""Find the word that a user asks about in a sentence, and the window around it."""
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import NamedTuple
 
 from polylm_torch.errors import InputError
-from polylm_torch.text.stream import analyse, flatten
-from polylm_torch.text.tokeniser import Token, map_tokens, tokenise
+from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.tokeniser import TOKEN_MAP, Token, tokenise
 
 Text = str | Sequence[str]  # a raw sentence, or prepared tokens
 Focus = str | int | tuple[int, int]  # the word as it appears, a token's index, or a character span
 
 
-class Sentence(NamedTuple):
-    """Raw text as the model reads it."""
-
-    words: list[Token]
-    tokens: list[str]  # the token stream
-    starts: list[int]  # each word's place in the stream
-
-
-def read_sentence(text: str, lemmatize: bool) -> Sentence:
-    words = tokenise(text)
-    return Sentence(words, *flatten(analyse(map_tokens([word.text for word in words]), lemmatize)))
-
-
-def locate(text: Text, focus: Focus, lemmatize: bool) -> tuple[Sequence[str], int]:
+def locate(text: Text, focus: Focus, stream: TokenStream) -> tuple[Sequence[str], int]:
     """The token stream of a text, and the focus's index in it."""
     if isinstance(text, str):
-        sentence = read_sentence(text, lemmatize)
+        sentence = stream.read(text)
         return sentence.tokens, sentence.starts[find_word(sentence.words, focus)]
     if isinstance(focus, str):
         matches = [index for index, token in enumerate(text) if token.lower() == focus.lower()]
@@ -41,7 +27,8 @@ def locate(text: Text, focus: Focus, lemmatize: bool) -> tuple[Sequence[str], in
 def find_word(words: Sequence[Token], focus: Focus) -> int:
     spans = [(word.start, word.end) for word in words]
     if isinstance(focus, str):
-        matches = [index for index, word in enumerate(words) if word.text.lower() == focus.strip().lower()]
+        asked = TOKEN_MAP.get(focus.strip(), focus.strip()).lower()
+        matches = [index for index, word in enumerate(words) if word.text.lower() == asked]
         if not matches and len(parts := tokenise(focus)) > 1:
             raise InputError(f"{focus!r} is several tokens, {[part.text for part in parts]}; ask about one")
         return _only(matches, focus, f"its character span, one of {[spans[index] for index in matches]}")
@@ -52,6 +39,13 @@ def find_word(words: Sequence[Token], focus: Focus) -> int:
         touched = {word.text: (word.start, word.end) for word in words if word.start < end and start < word.end}
         raise InputError(f"the span {(start, end)} is not one token of the sentence; it overlaps {touched or 'none'}")
     return spans.index((start, end))
+
+
+def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
+    """The tokens around `focus` that fit between <S> and </S>. What one side cannot use, the other gets."""
+    room = max_seq_len - 2
+    start = max(0, min(focus - room // 2, n_tokens - room))
+    return slice(start, min(n_tokens, start + room))
 
 
 def _only(matches: list[int], word: str, remedy: str) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import random
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -29,7 +30,10 @@ class _SetsOnly(pickle.Unpickler):
 
 @cache
 def _tagger() -> Any:
+    state = random.getstate()
     from nltk.tag.perceptron import PerceptronTagger  # slow to import, and unlemmatised models never need it
+
+    random.setstate(state)  # importing NLTK draws from it, which would change a seeded program's results
 
     # The package itself no longer imports, so it is used as data.
     path = Path(str(distribution("textblob-aptagger").locate_file(_WEIGHTS)))

@@ -1,53 +1,75 @@
-"""Tokens with their ids, counts and numbers of senses, and the original's two files that define them."""
+"""Tokens with their ids, counts and numbers of senses."""
 
-import logging
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
 
-from polylm_torch.errors import InputError
-from polylm_torch.files import read_lines
-from polylm_torch.text.stream import INFLECTION_TOKENS
-
-log = logging.getLogger(__name__)
-
-UNK, PAD, MASK, BOS, EOS = SPECIAL_TOKENS = ("<UNK>", "<PAD>", "<MASK>", "<S>", "</S>")
-_PIECE = re.compile(r".{1,100000}\S*", re.DOTALL)
+Entry = tuple[str, int]  # a token and its count
 
 
-def normalise(token: str) -> str:
-    return token if token in SPECIAL_TOKENS else token.lower()
+@dataclass(frozen=True)
+class Spelling:
+    """How a token stream writes the special tokens, and whether look-up ignores case."""
+
+    unknown: str = "<UNK>"
+    pad: str = "<PAD>"
+    mask: str = "<MASK>"
+    start: str = "<S>"
+    end: str = "</S>"
+    lower_case: bool = True
+
+    @cached_property
+    def special_tokens(self) -> tuple[str, ...]:
+        return self.unknown, self.pad, self.mask, self.start, self.end
+
+    def normalise(self, token: str) -> str:
+        return token.lower() if self.lower_case and token not in self.special_tokens else token
+
+
+ORIGINAL_SPELLING = Spelling()
+
+
+def with_special_tokens(entries: Iterable[Entry], spelling: Spelling) -> list[Entry]:
+    listed = list(entries)
+    present = {token for token, _ in listed if token in spelling.special_tokens}
+    return listed + [(token, 0) for token in spelling.special_tokens if token not in present]
 
 
 @dataclass(frozen=True, repr=False)
 class Vocabulary:
-    """The three lists are indexed by token id."""
+    """The first three lists are indexed by token id."""
 
     tokens: list[str]
     counts: list[int]
     n_senses: list[int]
+    shadowed: list[int] = field(default_factory=list)  # ids that look-up never finds: their token came again
+    spelling: Spelling = ORIGINAL_SPELLING
 
     @classmethod
-    def from_counts(cls, counts: Mapping[str, int], min_count: int) -> "Vocabulary":
-        """Give ids as the original does, and one sense to each token. The order of `counts` breaks ties."""
-        counts = dict(counts)
-        for token in SPECIAL_TOKENS:
-            counts.setdefault(token, 0)
-        kept = [token for token, count in counts.items() if count >= min_count or token in SPECIAL_TOKENS]
-        for token in counts:
+    def from_counts(
+        cls, entries: Iterable[Entry], min_count: int, spelling: Spelling = ORIGINAL_SPELLING
+    ) -> "Vocabulary":
+        """Give ids as the original does, and one sense to each token. The order of the entries breaks ties."""
+        listed = with_special_tokens(entries, spelling)
+        tokens, counts = [token for token, _ in listed], [count for _, count in listed]
+        kept = [
+            line for line, token in enumerate(tokens) if counts[line] >= min_count or token in spelling.special_tokens
+        ]
+        found_at = {tokens[line]: line for line in kept}
+        for line in range(len(listed)):
             # Also for <UNK> itself, whose running count the original so doubles. That can move ids.
-            if counts[token] < min_count:
-                counts[UNK] += counts[token]
-        kept.sort(key=lambda token: -counts[token])
-        return cls(kept, [counts[token] for token in kept], [1] * len(kept))
+            if counts[line] < min_count:
+                counts[found_at[spelling.unknown]] += counts[line]
+        kept.sort(key=lambda line: -counts[line])
+        shadowed = [index for index, line in enumerate(kept) if found_at[tokens[line]] != line]
+        return cls(
+            [tokens[line] for line in kept], [counts[line] for line in kept], [1] * len(kept), shadowed, spelling
+        )
 
     def with_tokens(self, counts: Mapping[str, int]) -> "Vocabulary":
         """Append tokens with one sense each. No id changes."""
-        return Vocabulary([*self.tokens, *counts], [*self.counts, *counts.values()], self.n_senses + [1] * len(counts))
+        n_senses = self.n_senses + [1] * len(counts)
+        return replace(self, tokens=[*self.tokens, *counts], counts=[*self.counts, *counts.values()], n_senses=n_senses)
 
     def with_senses_by_count(self, min_count: int, n_senses: int) -> "Vocabulary":
         return replace(self, n_senses=[n_senses if count >= min_count else 1 for count in self.counts])
@@ -59,20 +81,42 @@ class Vocabulary:
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        return {token: index for index, token in enumerate(self.tokens)}
+        shadowed = set(self.shadowed)
+        return {token: index for index, token in enumerate(self.tokens) if index not in shadowed}
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def __contains__(self, token: str) -> bool:
-        return normalise(token) in self.ids
+        return self.spelling.normalise(token) in self.ids
 
     def id(self, token: str) -> int:
         return self.encode([token])[0]
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
-        ids, unknown = self.ids, self.ids[UNK]
+        ids, normalise, unknown = self.ids, self.spelling.normalise, self.unknown_id
         return [ids.get(normalise(token), unknown) for token in tokens]
+
+    @property
+    def unknown_id(self) -> int:
+        return self.ids[self.spelling.unknown]
+
+    @property
+    def mask_id(self) -> int:
+        return self.ids[self.spelling.mask]
+
+    @property
+    def frame_ids(self) -> list[int]:
+        """Of the tokens that start, end and pad a row."""
+        return self.encode([self.spelling.start, self.spelling.end, self.spelling.pad])
+
+    @property
+    def unpredictable_ids(self) -> list[int]:
+        return [self.mask_id, *self.frame_ids]
+
+    @property
+    def special_ids(self) -> list[int]:
+        return [self.unknown_id, *self.unpredictable_ids]
 
     @property
     def n_sense_rows(self) -> int:
@@ -84,81 +128,3 @@ class Vocabulary:
         """The word and sense number of each row of the embedding table. Row 0 is the dummy."""
         pairs = zip(self.tokens, self.n_senses, strict=True)
         return [("", 0), *((token, number + 1) for token, n in pairs for number in range(n))]
-
-    @property
-    def unpredictable_ids(self) -> list[int]:
-        return self.encode([PAD, MASK, BOS, EOS])
-
-    @cached_property
-    def lemmatised(self) -> bool:
-        return any(token in self.ids for token in INFLECTION_TOKENS)
-
-
-def pieces(line: str) -> Iterator[str]:
-    """Cut a line at white space into pieces small enough to handle as lists of words."""
-    return (match.group() for match in _PIECE.finditer(line))
-
-
-def count_tokens(corpus: Path) -> Counter[str]:
-    """The counts of a pre-tokenised corpus, in order of first appearance."""
-    counts: Counter[str] = Counter()
-    for _, line in read_lines(corpus):
-        for piece in pieces(line):
-            counts.update(piece.lower().split())
-    if not counts:
-        raise InputError(f"{corpus} holds no text")
-    return counts
-
-
-def format_counts(counts: Mapping[str, int]) -> str:
-    """The content of a vocab.txt."""
-    entries = {**counts, **{token: 0 for token in SPECIAL_TOKENS if token not in counts}}
-    lines = [f"{len(entries)} {sum(entries.values())}", *(f"{token} {n}" for token, n in entries.items())]
-    return "\n".join(lines) + "\n"
-
-
-def read_counts(path: Path) -> dict[str, int]:
-    """The entries of a vocab.txt that the original would read, in file order."""
-    lines = read_lines(path)
-    number, line = next(lines, (1, ""))
-    header = line.split()
-    if len(header) != 2 or not all(map(_is_count, header)):
-        raise InputError(f"{path}, line {number}: expected '<entries> <tokens in the corpus>', not {line[:60]!r}")
-    counts: dict[str, int] = {}
-    for number, line in islice(lines, int(header[0])):
-        fields = line.split()
-        if len(fields) != 2:
-            log.warning("%s, line %d: skipped, as by the original: it is not '<token> <count>'", path, number)
-        elif not _is_count(fields[1]):
-            raise InputError(f"{path}, line {number}: the count {fields[1][:60]!r} is not a whole number")
-        elif fields[0] in counts:
-            raise InputError(f"{path}, line {number}: {fields[0]!r} is listed twice")
-        else:
-            counts[fields[0]] = int(fields[1])
-    if unread := sum(1 for _ in lines):
-        log.warning("%s: %d lines past the %s that its header states are ignored", path, unread, header[0])
-    elif len(counts) < int(header[0]):
-        log.warning("%s has %d entries, but its header states %s", path, len(counts), header[0])
-    return counts
-
-
-def read_n_senses(path: Path, max_senses: int) -> dict[str, int]:
-    """The lines of an n_senses file, in the order in which they take effect."""
-    n_senses: dict[str, int] = {}
-    for number, line in read_lines(path):
-        fields = line.split()
-        if len(fields) != 2 or not _is_count(fields[1]):
-            raise InputError(f"{path}, line {number}: expected '<token> <senses>', not {line[:60]!r}")
-        token, count = normalise(fields[0]), int(fields[1])
-        if not 1 <= count <= max_senses:
-            raise InputError(
-                f"{path}, line {number}: {count} senses for {token!r}, but the range is 1 to {max_senses} "
-                "(--max_senses_per_word)"
-            )
-        n_senses.pop(token, None)
-        n_senses[token] = count
-    return n_senses
-
-
-def _is_count(field: str) -> bool:
-    return field.isdecimal() and len(field) <= 18

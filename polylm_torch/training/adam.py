@@ -7,54 +7,115 @@ own correction switched off and ours folded into the rate, its fused kernel comp
 """
 
 import math
+from collections.abc import Collection
+from functools import cache
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from polylm_torch.checkpoint.state import BETA1, BETA2, AdamState
+from polylm_torch.model import ops
 
 EPSILON = 1e-8
 _LATE_STEP = 1e7  # by which torch's bias correction is exactly 1
 
+Group = list[tuple[Tensor, Tensor, Tensor]]  # parameters, each with its m and v
+
+
+class Optimiser(Protocol):
+    def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
+        """Apply the gradients divided by `divisor`, unless `skip`."""
+
+    def count_step(self) -> None:
+        """Called once a step is known to have been applied."""
+
+    def snapshot(self) -> AdamState:
+        """A copy of the state, on the CPU."""
+
 
 class TensorFlowAdam:
-    def __init__(self, parameters: dict[str, Tensor], state: AdamState | None = None, beta2: float = BETA2) -> None:
-        self.parameters = parameters
-        self.beta2 = beta2
-        self.state = state or AdamState({}, {}, BETA1, beta2)
-        for moments in self.state.m, self.state.v:
-            for name, parameter in parameters.items():
-                moments[name] = moments[name].to(parameter.device) if name in moments else torch.zeros_like(parameter)
+    def __init__(
+        self,
+        parameters: dict[str, Tensor],
+        state: AdamState | None = None,
+        beta2: float = BETA2,
+        leaving: Collection[str] = (),
+    ) -> None:
+        """It has moments for all the parameters, but does not step those named in `leaving`."""
+        state = state or AdamState({}, {}, BETA1, beta2)
+        self.beta2, self.beta1_power, self.beta2_power = beta2, state.beta1_power, state.beta2_power
+        self.m, self.v = (
+            {
+                name: saved[name].to(x.device, copy=True) if saved else torch.zeros_like(x)
+                for name, x in parameters.items()
+            }
+            for saved in (state.m, state.v)
+        )
+        self._group = [(x, self.m[name], self.v[name]) for name, x in parameters.items() if name not in leaving]
 
     @torch.no_grad()
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
-        """Apply the gradients divided by `divisor`, unless `skip`. Neither tensor is read by the host."""
-        state, parameters = self.state, self.parameters
-        adam(
-            list(parameters.values()),
-            [gradient(parameter) for parameter in parameters.values()],
-            [state.m[name] for name in parameters],
-            [state.v[name] for name in parameters],
-            [],
-            list(divisor.new_full([len(parameters)], _LATE_STEP)),
-            fused=True,
-            grad_scale=divisor,
-            found_inf=skip.float(),
-            amsgrad=False,
-            beta1=BETA1,
-            beta2=self.beta2,
-            lr=rate * math.sqrt(1 - state.beta2_power) / (1 - state.beta1_power),
-            weight_decay=0,
-            eps=EPSILON,
-            maximize=False,
-        )
+        """Neither tensor is read by the host, so a GPU is not waited for."""
+        update = _fused_update if not ops.PLAIN_ONLY and _has_fused_kernel(divisor.device) else _plain_update
+        update(self._group, rate * math.sqrt(1 - self.beta2_power) / (1 - self.beta1_power), self.beta2, divisor, skip)
 
     def count_step(self) -> None:
-        """Advance the powers, once a step is known to have been applied."""
-        self.state.beta1_power = _float32_product(self.state.beta1_power, BETA1)
-        self.state.beta2_power = _float32_product(self.state.beta2_power, self.beta2)
+        self.beta1_power = _float32_product(self.beta1_power, BETA1)
+        self.beta2_power = _float32_product(self.beta2_power, self.beta2)
+
+    def snapshot(self) -> AdamState:
+        m, v = ({name: x.to("cpu", copy=True) for name, x in moments.items()} for moments in (self.m, self.v))
+        return AdamState(m, v, self.beta1_power, self.beta2_power)
+
+
+def _plain_update(group: Group, rate: float, beta2: float, divisor: Tensor, skip: Tensor) -> None:
+    for parameter, m, v in group:
+        g = gradient(parameter) / divisor
+        m.copy_(torch.where(skip, m, m.lerp(g, 1 - BETA1)))
+        v.copy_(torch.where(skip, v, beta2 * v + (1 - beta2) * g * g))
+        parameter.sub_(torch.where(skip, 0, rate * m / (v.sqrt() + EPSILON)))
+
+
+def _fused_update(group: Group, rate: float, beta2: float, divisor: Tensor, skip: Tensor) -> None:
+    from torch.optim.adam import adam
+
+    parameters, m, v = map(list, zip(*group, strict=True))
+    adam(
+        parameters,
+        [gradient(parameter) for parameter in parameters],
+        m,
+        v,
+        [],
+        list(divisor.new_full([len(parameters)], _LATE_STEP)),
+        fused=True,
+        grad_scale=divisor,
+        found_inf=skip.float(),
+        amsgrad=False,
+        beta1=BETA1,
+        beta2=beta2,
+        lr=rate,
+        weight_decay=0,
+        eps=EPSILON,
+        maximize=False,
+    )
+
+
+@cache
+def _has_fused_kernel(device: torch.device) -> bool:
+    """Its arguments are undocumented, so it must show once that it computes the formula."""
+    results = []
+    for update in _plain_update, _fused_update:
+        parameter, m, v = torch.ones(3, 4, device=device).unbind()
+        parameter.grad = torch.full_like(parameter, 3)
+        try:
+            for skip in False, True:
+                update([(parameter, m, v)], 0.1, BETA2, parameter.new_tensor(2), torch.tensor(skip, device=device))
+        except (AttributeError, ImportError, RuntimeError, TypeError):
+            return False
+        results.append(torch.stack([parameter, m, v]))
+    return torch.allclose(results[0], results[1])
 
 
 def gradient(parameter: Tensor) -> Tensor:
@@ -64,7 +125,7 @@ def gradient(parameter: Tensor) -> Tensor:
 
 def global_norm(gradients: list[Tensor]) -> Tensor:
     # By rows first: one float32 sum over 40 million squares loses the small ones.
-    rows = [torch.linalg.vector_norm(g, dim=-1) if g.dim() > 1 else g for g in gradients]
+    rows = [torch.linalg.vector_norm(g, dim=-1).flatten() if g.dim() > 1 else g.flatten() for g in gradients]
     return torch.cat(rows).square().sum().sqrt()
 
 

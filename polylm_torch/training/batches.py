@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from polylm_torch.checkpoint.options import TrainingOptions
+from polylm_torch.corpus.store import Corpus
 from polylm_torch.model.batch import Batch
-from polylm_torch.text.vocabulary import BOS, EOS, MASK, PAD, SPECIAL_TOKENS, Vocabulary
-from polylm_torch.training.corpus import Corpus
+from polylm_torch.text.vocabulary import Vocabulary
 
 POOL_EXAMPLES = 8192
 
@@ -25,8 +25,8 @@ Position = tuple[int, int]  # the pool, and the next batch in it
 class Batches:
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
         self.corpus, self.options, self.seed = corpus, options, seed
-        self.bos, self.eos, self.pad, self.mask = vocabulary.encode([BOS, EOS, PAD, MASK])
-        self.ordinary_ids = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.encode(SPECIAL_TOKENS))
+        (self.start, self.end, self.pad), self.mask = vocabulary.frame_ids, vocabulary.mask_id
+        self.ordinary_ids = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.special_ids)
         self.target_probability = np.full(len(vocabulary), options.mask_prob, np.float32)  # by token id
         self.target_probability[vocabulary.unpredictable_ids] = 0
 
@@ -46,7 +46,7 @@ class Batches:
 
     def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
         """Where a pool's rows start in the corpus, and their numbers of tokens."""
-        epochs, places = np.divmod(np.arange(POOL_EXAMPLES) + pool * POOL_EXAMPLES, len(self.corpus))
+        epochs, places = np.divmod(np.arange(POOL_EXAMPLES, dtype=np.int64) + pool * POOL_EXAMPLES, len(self.corpus))
         examples = shuffled(places, len(self.corpus), self.seed, epochs)
         starts = self.corpus.bounds[examples]
         return starts, self.corpus.bounds[examples + 1] - starts
@@ -73,8 +73,8 @@ class Batches:
         inside = (columns >= 0) & (columns < sizes[:, None])
         rows = np.full(inside.shape, self.pad, np.int64)
         rows[inside] = self.corpus.ids[(starts[:, None] + columns)[inside]]
-        rows[:, 0] = self.bos
-        rows[np.arange(len(rows)), sizes + 1] = self.eos
+        rows[:, 0] = self.start
+        rows[np.arange(len(rows)), sizes + 1] = self.end
         return rows
 
     def _hide(self, targets: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,27 +1,28 @@
-"""The training loop."""
+"""The training loop. It runs a recipe's stages one after another, and knows none of them."""
 
 import logging
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from polylm_torch.checkpoint.state import Checkpoint, Run
-from polylm_torch.errors import DivergedError, InputError
-from polylm_torch.model.runtime import choose_precision, has_fast_bfloat16
-from polylm_torch.training import one_sense, quick, run_folder
-from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import Corpus, open_corpus
-from polylm_torch.training.monitor import Monitor, describe_corpus
-from polylm_torch.training.plan import plan
+from polylm_torch.checkpoint.state import Run
+from polylm_torch.corpus.store import Corpus, open_corpus
+from polylm_torch.errors import DivergedError
+from polylm_torch.model.devices import choose_precision
+from polylm_torch.training import run_folder
+from polylm_torch.training.job import Job
+from polylm_torch.training.monitor import Monitor
+from polylm_torch.training.plan import Progress, plan
 from polylm_torch.training.ranks import Ranks, joined
-from polylm_torch.training.request import Request
+from polylm_torch.training.saving import Saver
 from polylm_torch.training.step import Trainer
 
 log = logging.getLogger(__name__)
+
+# Entered while steps are being taken. When a signal's number appears in its list, the run saves and stops.
+SignalWatch = Callable[[], AbstractContextManager[list[int]]]
 
 
 class Outcome(NamedTuple):
@@ -29,118 +30,99 @@ class Outcome(NamedTuple):
     stopped_by: int  # the signal that ended the run early, or 0
 
 
-def train(request: Request) -> Outcome:
-    """Train to the end of the request, or until SIGINT or SIGTERM, and save."""
-    with joined(request.device, request.gpus) as ranks, ExitStack() as stack:
+def train(job: Job, watch: SignalWatch = lambda: nullcontext([])) -> Outcome:
+    """Train to the end of the job, or until told to stop, and save."""
+    with joined(job.device, job.gpus) as ranks, ExitStack() as stack:
 
-        def prepare() -> Checkpoint:
-            stack.enter_context(run_folder.claimed(request))
-            checkpoint = plan(request, ranks.device)
-            _introduce(checkpoint, _corpus(request, checkpoint), ranks)
-            return checkpoint
+        def claim_and_plan() -> Progress:
+            stack.enter_context(run_folder.claimed(job))
+            return plan(job, ranks)
 
-        checkpoint = ranks.from_first(prepare)
-        assert checkpoint.run
-        if checkpoint.global_step >= checkpoint.run.last_step:
-            log.warning("this run is already complete; a larger --steps continues it")
-            return Outcome(checkpoint.global_step, 0)
-        monitor = stack.enter_context(closing(Monitor(request, checkpoint))) if ranks.rank == 0 else None
-        loop = _Loop(request, ranks, _corpus(request, checkpoint), checkpoint.run, monitor)
-        if quick.is_unsplit(checkpoint):
-            checkpoint = loop.run(checkpoint, one_sense.last_step(checkpoint.options))
-            if not loop.stopped_by:
-                checkpoint = ranks.from_first(lambda: quick.split(checkpoint, loop.corpus, ranks.device))
-        if not loop.stopped_by:
-            checkpoint = loop.run(checkpoint, loop.last_step)
-        return Outcome(checkpoint.global_step, loop.stopped_by)
-
-
-def _corpus(request: Request, checkpoint: Checkpoint) -> Corpus:
-    return open_corpus(
-        request.corpus_path, checkpoint.vocabulary, checkpoint.config.max_seq_len, request.cache / "corpus"
-    )
-
-
-def _introduce(checkpoint: Checkpoint, corpus: Corpus, ranks: Ranks) -> None:
-    run, vocabulary = checkpoint.run, checkpoint.vocabulary
-    assert run
-    if run.corpus not in ("", corpus.digest):
-        log.warning("the corpus has changed since the last checkpoint: starting a new pass over it")
-        run.position = (0, 0)
-    run.corpus = corpus.digest
-    if run.senses_to_come and not corpus.counts[vocabulary.encode(run.senses_to_come)].any():
-        raise InputError("none of the words that are to get senses is in the corpus; check --vocab_path")
-    describe_corpus("corpus", corpus, vocabulary)
-    log.info(
-        "%s",
-        f"model: {checkpoint.n_parameters:,} parameters, {len(vocabulary):,} tokens, "
-        f"{sum(vocabulary.n_senses):,} senses; {run.precision} on {ranks.device}"
-        + (f", {ranks.size} ranks" if ranks.size > 1 else ""),
-    )
-    if run.precision == "bfloat16" and not has_fast_bfloat16(ranks.device):
-        log.warning("this device has no bfloat16 instructions that we know of: float32 may be faster")
+        return _Loop(job, ranks, watch, ranks.from_first(claim_and_plan)).run()
 
 
 class _Loop:
-    def __init__(self, request: Request, ranks: Ranks, corpus: Corpus, run: Run, monitor: Monitor | None) -> None:
-        self.request, self.ranks, self.corpus, self.monitor = request, ranks, corpus, monitor
-        self.last_step = run.last_step
-        self.stopped_by = 0
+    """Every rank runs this. Rank 0 alone watches and saves, inside `from_first`."""
 
-    def run(self, start: Checkpoint, last_step: int) -> Checkpoint:
-        """Step to `last_step` or a signal. Every step that was applied gets saved."""
-        run, options, ranks = start.run, start.options, self.ranks
-        assert run
-        if quick.is_unsplit(start):
-            kind: type[Trainer] = one_sense.OneSenseTrainer
-            batches: Batches = one_sense.PackedBatches(
-                self.corpus, start.vocabulary, options, run.seed, start.config.max_seq_len
-            )
-        else:
-            kind, batches = Trainer, Batches(self.corpus, start.vocabulary, options, run.seed)
-        trainer = kind(start, ranks.device, choose_precision(run.precision), run.seed)
-        position, saved_step, mine = run.position, start.global_step, self.request.accumulate
+    _monitor: Monitor
+    _saver: Saver
+    _fault: str | None  # what was wrong at the last save
 
-        def state() -> Checkpoint:
-            return replace(trainer.checkpoint(), run=replace(run, position=position))
+    def __init__(self, job: Job, ranks: Ranks, watch: SignalWatch, start: Progress) -> None:
+        self._job, self._ranks, self._watch = job, ranks, watch
+        self._progress = start  # between stages; during one, the trainer has the only copy
+        self._run = start.run
+        self._whole_corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
+        self._corpus: Corpus = self._whole_corpus.divided(start.run.set_aside)[0]
 
-        def save() -> None:
-            nonlocal saved_step
-            if trainer.global_step > saved_step:
-                ranks.from_first(lambda: log.info("saved %s", run_folder.save(state(), self.request.model_dir)))
-                saved_step = trainer.global_step
+    def run(self) -> Outcome:
+        if (step := self._progress.checkpoint.training.global_step) >= self._run.last_step:
+            log.info("this run is already complete; a larger --steps continues it")
+            return Outcome(step, 0)
+        with ExitStack() as stack:
+            self._run = self._ranks.from_first(lambda: self._start_monitor(stack))
+            while not (stopped_by := self._run_stage()) and self._run.stages_left:
+                self._progress = self._ranks.from_first(self._enter_next_stage)
+                self._run = self._progress.run
+        return Outcome(self._progress.checkpoint.training.global_step, stopped_by)
 
-        with _noting_signals() as signals, closing(batches.stream(position)) as stream:
-            while trainer.global_step < last_step and not self.stopped_by:
+    def _start_monitor(self, stack: ExitStack) -> Run:
+        self._monitor = stack.enter_context(
+            closing(Monitor(self._job, self._progress, self._whole_corpus, self._ranks))
+        )
+        return replace(self._run, held_out_before=self._monitor.held_out_before)
+
+    def _enter_next_stage(self) -> Progress:
+        run = replace(self._run, stages_left=self._run.stages_left - 1, position=(0, 0), best_step=None)
+        following = Progress(self._progress.checkpoint, run)
+        entered = following.stage.enter(following.checkpoint, run, self._corpus, self._ranks.device)
+        return Progress(entered, run if run.stages_left else replace(run, settings={}))
+
+    def _run_stage(self) -> int:
+        """Step to the stage's end or a signal, whose number is returned. Every good step gets saved."""
+        ranks, stage, (start, _) = self._ranks, self._progress.stage, self._progress
+        options, n_towers = start.training.options, start.training.towers or 1
+        last_step, batches = (
+            stage.last_step(start.training, self._run),
+            stage.batches(start, self._corpus, self._run.seed),
+        )
+        if ranks.rank == 0:
+            self._saver = Saver(self._job, start, self._run, batches.pool(0), ranks.device)
+        trainer = Trainer(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
+        del start, self._progress
+        self._saved_step, self._fault, stopped_by = trainer.global_step, None, 0
+
+        with self._watch() as signals, closing(batches.stream(self._run.position)) as stream:
+            while trainer.global_step < last_step and not stopped_by:
                 # Every rank walks the whole stream, so the position does not depend on their number.
-                towers, positions = zip(*islice(stream, ranks.size * mine), strict=True)
+                towers, positions = zip(*islice(stream, n_towers), strict=True)
                 try:
-                    result = trainer.step(towers[ranks.rank * mine : (ranks.rank + 1) * mine])
+                    result = trainer.step(towers)
                 except DivergedError as error:
-                    save()
-                    raise DivergedError(
-                        f"{error}. The steps before it are saved; try a lower --learning_rate."
-                    ) from None
-                position = positions[-1]
-                if self.monitor:
+                    self._save(trainer)
+                    raise self._diverged(f"{error}. Before it, {self._fault}" if self._fault else str(error)) from None
+                self._run = replace(self._run, position=positions[-1])
+                if ranks.rank == 0:
                     tokens = sum(int(tower.lengths.sum()) for tower in towers)
-                    self.monitor.after_step(trainer.global_step, result, tokens, trainer.model, start.vocabulary)
-                self.stopped_by = ranks.largest(signals[0] if signals else 0)
+                    self._monitor.after_step(trainer.global_step, result, tokens, trainer.model)
+                stopped_by = ranks.largest(signals[0] if signals else 0)
                 if trainer.global_step % options.save_every == 0:
-                    save()
-            save()
-            self.stopped_by = ranks.largest(signals[0] if signals else 0)
-        return state()
+                    had_fault = self._fault
+                    self._save(trainer)
+                    if self._fault and had_fault:
+                        break
+                    if self._fault and trainer.global_step < last_step:
+                        log.warning("%s. Going on to the next save, in case it recovers.", self._fault)
+            self._save(trainer)
+            if self._fault:
+                raise self._diverged(self._fault)
+            self._progress = Progress(trainer.checkpoint(), self._run)
+            return ranks.largest(signals[0] if signals else 0)
 
+    def _save(self, trainer: Trainer) -> None:
+        if trainer.global_step > self._saved_step:
+            self._fault = self._ranks.from_first(lambda: self._saver.save(trainer.checkpoint(), self._run))
+            self._saved_step = trainer.global_step
 
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """Collect SIGINT and SIGTERM instead of dying of them, so that the step can end and be saved."""
-    received: list[int] = []
-    kinds = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {kind: signal.signal(kind, lambda number, _frame: received.append(number)) for kind in kinds}
-    try:
-        yield received
-    finally:
-        for kind, handler in previous.items():
-            signal.signal(kind, handler)
+    def _diverged(self, fault: str) -> DivergedError:
+        return DivergedError(f"training diverged: {fault}. {self._ranks.from_first(lambda: self._saver.way_back())}")

@@ -1,4 +1,4 @@
-"""What a person sees of a run: the corpus before it, and progress, held-out loss and senses during it."""
+"""What a person sees of a run: the model before it, and progress, held-out loss and senses during it."""
 
 import logging
 import time
@@ -6,61 +6,41 @@ from statistics import fmean
 
 from tqdm import tqdm
 
-from polylm_torch.api import LoadedModel
-from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.inference import mean_lm_loss
-from polylm_torch.model.batch import Batch
-from polylm_torch.model.polylm import PolyLM
+from polylm_torch.corpus.store import Corpus
+from polylm_torch.inference.senses import senses_of
+from polylm_torch.model.devices import choose_precision, has_fast_bfloat16
 from polylm_torch.model.usage import COLLAPSED, sense_usage
-from polylm_torch.text.vocabulary import UNK, Vocabulary
-from polylm_torch.training.batches import Batches
-from polylm_torch.training.corpus import Corpus, open_corpus
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.training.held_out import choose_held_out
+from polylm_torch.training.job import Job
 from polylm_torch.training.metrics import Metrics
-from polylm_torch.training.request import Request
+from polylm_torch.training.plan import Progress
+from polylm_torch.training.ranks import Ranks
 from polylm_torch.training.step import StepResult
 
 log = logging.getLogger(__name__)
 
-HELD_OUT_BATCHES = 50
-
-
-def describe_corpus(name: str, corpus: Corpus, vocabulary: Vocabulary) -> None:
-    unknown = corpus.counts[vocabulary.id(UNK)] / len(corpus.ids)
-    split = f"; {corpus.split_lines:,} over-long lines were split" if corpus.split_lines else ""
-    log.info("%s", f"{name}: {len(corpus.ids):,} tokens in {len(corpus):,} examples, {unknown:.1%} <UNK>{split}")
-    if corpus.lemmatised != vocabulary.lemmatised:
-        log.warning(
-            "mismatch: the %s is %slemmatised, but the model's vocabulary is%s. Make it with `polylm prepare%s`.",
-            *((name, "not ", "", "") if vocabulary.lemmatised else (name, "", " not", " --nolemmatize")),
-        )
-
-
-def held_out_batches(request: Request, checkpoint: Checkpoint) -> list[Batch]:
-    """The same batches at every evaluation and in every run, whatever its seed."""
-    if not request.valid_path:
-        return []
-    vocabulary = checkpoint.vocabulary
-    corpus = open_corpus(request.valid_path, vocabulary, checkpoint.config.max_seq_len, request.cache / "held-out")
-    describe_corpus("held-out text", corpus, vocabulary)
-    return Batches(corpus, vocabulary, checkpoint.options, seed=0).pool(0)[:HELD_OUT_BATCHES]
-
 
 class Monitor:
-    def __init__(self, request: Request, checkpoint: Checkpoint) -> None:
-        assert checkpoint.run
-        self._options, self._last_step = checkpoint.options, checkpoint.run.last_step
-        self._held_out = held_out_batches(request, checkpoint)
-        self._metrics = Metrics(request.model_dir, checkpoint.global_step)
-        first = checkpoint.run.first_step
-        self._bar = tqdm(
-            initial=checkpoint.global_step - first, total=self._last_step - first, unit="step", disable=None
-        )
+    def __init__(self, job: Job, start: Progress, corpus: Corpus, ranks: Ranks) -> None:
+        checkpoint, run = start
+        step, first = checkpoint.training.global_step, run.first_step
+        self._options, self._last_step = checkpoint.training.options, run.last_step
+        self._held_out = choose_held_out(job, checkpoint, run, corpus)
+        _introduce(start, ranks)
+        self.held_out_before = before = run.held_out_before
+        if run.is_continued and self._held_out and (not before or before.batches != self._held_out.digest()):
+            model = checkpoint.model.on(ranks.device, choose_precision(run.precision))
+            self.held_out_before = before = self._held_out.score(model, step)
+            log.info("%s", f"step {step:,}  {self._held_out.name} lm_loss {before.loss:.4f}")
+        self._metrics = Metrics(job.model_dir, step)
+        self._bar = tqdm(initial=step - first, total=self._last_step - first, unit="step", disable=None)
         self._begin_interval()
 
     def close(self) -> None:
         self._bar.close()
 
-    def after_step(self, step: int, result: StepResult, tokens: int, model: PolyLM, vocabulary: Vocabulary) -> None:
+    def after_step(self, step: int, result: StepResult, tokens: int, model: SenseModel) -> None:
         self._results.append(result)
         self._tokens += tokens
         seconds = time.perf_counter() - self._since
@@ -84,7 +64,7 @@ class Monitor:
                 f"rate {result.lr:.2e}  {figures['tokens_per_second']:,.0f} tokens/s  {left} left",
             )
         if testing:
-            figures |= self._test(step, LoadedModel(model, vocabulary))
+            figures |= self._test(step, model)
         self._metrics.write(step, figures)
         self._begin_interval()
 
@@ -92,20 +72,36 @@ class Monitor:
         self._results: list[StepResult] = []
         self._tokens, self._since = 0, time.perf_counter()
 
-    def _test(self, step: int, loaded: LoadedModel) -> dict[str, float]:
-        model, figures = loaded.model, {}
+    def _test(self, step: int, model: SenseModel) -> dict[str, float]:
+        figures = {}
         if self._held_out:
-            figures["valid_lm_loss"] = mean_lm_loss(model, self._held_out)
-            log.info("%s", f"step {step:,}  held-out lm_loss {figures['valid_lm_loss']:.4f}")
+            name, loss, before = self._held_out.name, self._held_out.score(model, step).loss, self.held_out_before
+            figures["valid_lm_loss"] = loss
+            if before and step == self._last_step:
+                log.info("%s", f"{name} lm_loss: {before.loss:.4f} before (step {before.step:,}), {loss:.4f} after")
+            else:
+                log.info("%s", f"step {step:,}  {name} lm_loss {loss:.4f}")
         for word in self._options.test_words.split():
-            if word not in loaded:
+            if word not in model.vocabulary:
                 log.warning("the test word %r is not in the vocabulary", word)
                 continue
-            for sense in loaded.senses(word):
+            for sense in senses_of(model, [model.vocabulary.id(word)])[0]:
                 log.info("  %s", sense.describe())
-        if (usage := sense_usage(model)).words:
+        if (usage := sense_usage(model.network)).words:
             figures["senses_in_use"] = usage.in_use
             log.info("%s", f"step {step:,}  senses in use: {usage}")
             if usage.collapsed:
                 log.warning(COLLAPSED)
         return figures
+
+
+def _introduce(start: Progress, ranks: Ranks) -> None:
+    model, state, precision = start.checkpoint.model, start.checkpoint.training, start.run.precision
+    log.info(
+        "%s",
+        f"model: {model.n_parameters:,} parameters, {len(model.vocabulary):,} tokens, "
+        f"{sum(model.vocabulary.n_senses):,} senses; {state.towers} x {state.options.batch_size} rows a step; "
+        f"{precision} on {ranks.device}" + (f", {ranks.size} ranks" if ranks.size > 1 else ""),
+    )
+    if precision == "bfloat16" and not has_fast_bfloat16(ranks.device):
+        log.warning("this device has no bfloat16 instructions that we know of: float32 may be faster")

@@ -5,149 +5,174 @@ import json
 import logging
 from dataclasses import asdict, replace
 from pathlib import Path
-
-import torch
+from typing import Any, NamedTuple
 
 from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.options import with_flags
-from polylm_torch.checkpoint.original import Overrides
 from polylm_torch.checkpoint.source import read_checkpoint, resolve
-from polylm_torch.checkpoint.state import Checkpoint, Restart, Run
-from polylm_torch.errors import InputError
-from polylm_torch.text.vocabulary import read_counts, read_n_senses
-from polylm_torch.training import quick
+from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Run, TrainingState
+from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.corpus.store import Corpus, open_corpus
+from polylm_torch.errors import DescriptionError, InputError
+from polylm_torch.sense_model import build_network
+from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
 from polylm_torch.training.growth import grow
-from polylm_torch.training.request import Request
-from polylm_torch.training.run_folder import continue_command
-from polylm_torch.training.schedule import why_spent
-from polylm_torch.training.scratch import new_checkpoint
+from polylm_torch.training.held_out import examples_to_set_aside
+from polylm_torch.training.job import Job
+from polylm_torch.training.ranks import Ranks
+from polylm_torch.training.recipes import recipe_named
+from polylm_torch.training.recipes.base import gather_ingredients
+from polylm_torch.training.stage import Stage
+from polylm_torch.training.suitability import describe_corpus, require_suitable
 
 log = logging.getLogger(__name__)
 
 _THRESHOLDS = ("min_occurrences_for_vocab", "min_occurrences_for_polysemy")
 
 
-def plan(request: Request, device: torch.device) -> Checkpoint:
-    """The state to train from, with `run` set."""
-    torch.manual_seed(request.seed or 0)
-    if locate.is_ours(request.model_dir):
-        checkpoint = _resumed(request)
-    elif request.init_from:
-        checkpoint = _continued(request, device)
-    elif request.extend_vocab or request.checkpoint_version is not None:
-        flag = "--extend_vocab" if request.extend_vocab else "--checkpoint_version"
-        raise InputError(f"{flag} needs a model to start from, but {request.model_dir} holds none; give --init_from")
-    else:
-        checkpoint = quick.new_checkpoint(request) if request.preset == "quick" else new_checkpoint(request)
+class Progress(NamedTuple):
+    """A run, and the state that it has reached."""
 
-    step = checkpoint.global_step
-    run = checkpoint.run = checkpoint.run or Run(first_step=step, last_step=step)
-    run.origin = run.origin or _origin(request)
-    run.seed = run.seed if request.seed is None else request.seed
-    run.precision = request.precision or run.precision
-    _set_end(checkpoint, run, request.steps)
-    return checkpoint
+    checkpoint: Checkpoint
+    run: Run
+
+    @property
+    def stage(self) -> Stage:
+        return recipe_named(self.run.recipe).stage(self.run.stages_left)
 
 
-def _resumed(request: Request) -> Checkpoint:
-    checkpoint = read_checkpoint(request.model_dir)
-    remedy = f"To start something new from it:\n  {continue_command(request, request.model_dir)}"
-    if request.checkpoint_version not in (None, checkpoint.global_step) and not request.init_from:
+def plan(job: Job, ranks: Ranks) -> Progress:
+    is_resumed = locate.is_ours(job.model_dir)
+    start = _resumed(job) if is_resumed else _continued(job, ranks) if job.init_from else _new(job)
+    corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
+    describe_corpus("corpus", corpus, start.checkpoint.model)
+    is_new_text = start.run.corpus != corpus.digest
+    run = _on_new_text(start, corpus, job) if is_new_text else start.run
+    run = replace(
+        run,
+        origin=run.origin or _origin(job),
+        seed=run.seed if job.seed is None else job.seed,
+        precision=job.precision or run.precision,
+    )
+    state = _with_towers(start.checkpoint.training, job, ranks.size, is_resumed and bool(start.run.corpus))
+    gently = is_new_text and run.is_continued and "learning_rate" not in job.flags
+    state, last_step = start.stage.scheduled(state, run, job.steps, gently)
+    return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
+
+
+def _new(job: Job) -> Progress:
+    if job.extend_vocab or job.checkpoint_version is not None:
+        flag = "--extend_vocab" if job.extend_vocab else "--checkpoint_version"
+        raise InputError(f"{flag} needs a model to start from, but {job.model_dir} holds none; give --init_from")
+    recipe = recipe_named(job.preset)
+    model, options, settings = recipe.begin(gather_ingredients(job, _flags(job)))
+    run = Run(0, 0, recipe=recipe.name, stages_left=len(recipe.stages) - 1, settings=settings)
+    return Progress(Checkpoint(model, TrainingState(options)), run)
+
+
+def _resumed(job: Job) -> Progress:
+    checkpoint = read_checkpoint(job.model_dir)
+    step = checkpoint.training.global_step
+    if job.checkpoint_version not in (None, step) and not job.init_from:
         raise InputError(
-            f"{request.model_dir} is at step {checkpoint.global_step}, and going back would overwrite that. "
-            f"{remedy} --checkpoint_version {request.checkpoint_version}"
+            f"{job.model_dir} is at step {step}, and going back would overwrite that. To start something new from "
+            f"there:\n  {job.continuing(job.model_dir, job.checkpoint_version).command()}"
         )
-    began_with = checkpoint.run.origin if checkpoint.run else {}
-    for flag, value in _origin(request).items():
-        if value and value != began_with.get(flag):
+    run = checkpoint.run or Run(step, step, is_continued=True)
+    if run.stages_left >= len(recipe_named(run.recipe).stages):
+        raise InputError(f"{checkpoint.sources['config']} is malformed: its recipe has no such stage")
+    for flag, value in _origin(job).items():
+        if value and value != run.origin.get(flag):
             raise InputError(
-                f"{request.model_dir} holds a model that was not started with this --{flag}; drop the flag to "
-                f"resume it. {remedy}"
+                f"{job.model_dir} holds a model that was not started with this --{flag}; drop the flag to "
+                f"resume it. To start something new from it:\n  {job.continuing(job.model_dir).command()}"
             )
-    log.info("resuming %s from step %s", request.model_dir, f"{checkpoint.global_step:,}")
-    return _with_flags(checkpoint, request, request.model_dir)
+    log.info("resuming %s from step %s", job.model_dir, f"{step:,}")
+    return _with_flags(Progress(checkpoint, run), job, job.model_dir)
 
 
-def _continued(request: Request, device: torch.device) -> Checkpoint:
-    assert request.init_from
-    if request.preset == "quick":
-        raise InputError("--preset quick trains from scratch; drop it to continue from --init_from")
+def _continued(job: Job, ranks: Ranks) -> Progress:
+    source, recipe = str(job.init_from), recipe_named(job.preset)
+    if len(recipe.stages) > 1:
+        raise InputError(f"--preset {job.preset} trains from scratch; drop it to continue from --init_from")
     # These flags can describe the source, or ask for a change to it. They describe it only if it needs that.
-    plain = Overrides(request.vocab_path)
-    described = Overrides(
-        request.vocab_path,
-        request.n_senses_file,
-        *(request.flags.get(name) for name in ("n_attention_heads", *_THRESHOLDS)),
-    )
+    described = (job.flags.get(name) for name in ("n_attention_heads", *_THRESHOLDS))
     try:
-        checkpoint = read_checkpoint(request.init_from, request.checkpoint_version, plain)
-    except InputError as error:
-        if described == plain or "--" not in str(error):  # no flag is the remedy
-            raise
-        checkpoint = read_checkpoint(request.init_from, request.checkpoint_version, described)
-    if quick.is_unsplit(checkpoint):
-        raise InputError(f"{request.init_from} is a quick run that has no senses yet; finish that run first")
-    log.info("continuing %s from step %s", request.init_from, f"{checkpoint.global_step:,}")
-    if checkpoint.adam is None:
-        log.warning("%s has no optimiser state: Adam's moments start fresh", request.init_from)
-    return grow(_with_flags(replace(checkpoint, run=None), request, request.init_from), request, device)
-
-
-def _with_flags(checkpoint: Checkpoint, request: Request, source: Path | str) -> Checkpoint:
-    flags = request.all_flags
-    fixed = {name: value for name, value in asdict(checkpoint.config).items() if name != "dropout"}
-    if not request.extend_vocab:
-        fixed |= {name: getattr(checkpoint.options, name) for name in _THRESHOLDS}
-    if quick.is_unsplit(checkpoint):
-        fixed["use_disambiguation_layer"] = True
-    for name, value in fixed.items():
-        if flags.get(name, value) != value:
-            raise InputError(f"--{name}={flags[name]} contradicts the checkpoint in {source}, which has {value}")
-    options = with_flags(checkpoint.options, flags)
-    return replace(
-        checkpoint,
-        config=replace(checkpoint.config, dropout=flags.get("dropout", checkpoint.config.dropout)),
-        options=options,
-        # A new n_batches asks for the original's schedule again.
-        restart=checkpoint.restart if options.n_batches == checkpoint.options.n_batches else None,
+        checkpoint = read_checkpoint(source, job.checkpoint_version, Overrides(job.vocab_path))
+    except DescriptionError:
+        checkpoint = read_checkpoint(
+            source, job.checkpoint_version, Overrides(job.vocab_path, job.n_senses_file, *described)
+        )
+    checkpoint.require_whole_model(source)
+    step = checkpoint.training.global_step
+    log.info("continuing %s from step %s", source, f"{step:,}")
+    if checkpoint.training.adam is None:
+        log.info("%s has no optimiser state: Adam's moments start fresh", source)
+    checkpoint, run = _with_flags(
+        Progress(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
     )
+    return Progress(grow(checkpoint, job, ranks.device), run)
 
 
-def _origin(request: Request) -> dict[str, str]:
+def _flags(job: Job) -> dict[str, Any]:
+    return {**recipe_named(job.preset).flags, **job.flags}
+
+
+def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
+    model, state, flags = start.checkpoint.model, start.checkpoint.training, _flags(job)
+    fixed = asdict(start.stage.final_config(model.config)) | {"token_stream": model.stream.name}
+    if not job.extend_vocab:
+        fixed |= {name: getattr(state.options, name) for name in _THRESHOLDS}
+    for name, value in (flags | {"token_stream": job.token_stream or model.stream.name}).items():
+        if name != "dropout" and fixed.get(name, value) != value:
+            raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")
+    config = replace(model.config, dropout=flags.get("dropout", model.config.dropout))
+    model = replace(model, network=build_network(config, model.vocabulary, model.weights))
+    options = with_flags(state.options, flags)
+    # A new n_batches asks for the original's schedule again.
+    restart = state.restart if options.n_batches == state.options.n_batches else None
+    return Progress(Checkpoint(model, replace(state, options=options, restart=restart)), start.run)
+
+
+def _on_new_text(start: Progress, corpus: Corpus, job: Job) -> Run:
+    checkpoint, run = start
+    if not job.allow_mismatch:
+        require_suitable(job.corpus_path, corpus, checkpoint.model)
+    start.stage.check_corpus(checkpoint, run, corpus)
+    if run.corpus:
+        log.info("the corpus has changed since the last checkpoint: starting a new pass over it")
+        run = replace(run, is_continued=not run.stages_left)
+    set_aside = examples_to_set_aside(corpus) if run.is_continued and not job.valid_path else 0
+    return replace(run, corpus=corpus.digest, position=(0, 0), set_aside=set_aside)
+
+
+def _with_towers(state: TrainingState, job: Job, n_ranks: int, is_under_way: bool) -> TrainingState:
+    """A run keeps its number of towers on any number of ranks, unless --accumulate asks for another."""
+    if job.accumulate or not state.towers:
+        towers = n_ranks * (job.accumulate or 1)
+    else:
+        towers = state.towers if is_under_way else max(state.towers, n_ranks)
+    if towers > MAX_TOWERS:
+        raise InputError(f"--accumulate gives {towers:,} towers, and the limit is {MAX_TOWERS:,}")
+    if state.towers and towers != state.towers:
+        rows = state.options.batch_size
+        log.info("the batch changes from %d to %d towers of %d rows", state.towers, towers, rows)
+    if towers < n_ranks:
+        log.info("this run has fewer towers than ranks, so some idle; --accumulate 1 gives each a tower")
+    return replace(state, towers=towers)
+
+
+def _origin(job: Job) -> dict[str, str]:
     """The flags that act only when a run begins, so that a resumed one can tell they have not changed."""
 
     def digest(content: object) -> str:
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
-    vocabulary, senses = request.vocab_path, request.n_senses_file
+    vocabulary, senses, recipe = job.vocab_path, job.n_senses_file, recipe_named(job.preset)
     return {
-        "init_from": digest(str(resolve(request.init_from).resolve())) if request.init_from else "",
-        "preset": request.preset if request.preset == "quick" else "",
-        "extend_vocab": "yes" if request.extend_vocab else "",
-        "vocab_path": digest(read_counts(vocabulary)) if vocabulary else "",
+        "init_from": digest(str(resolve(job.init_from).resolve())) if job.init_from else "",
+        "preset": "" if recipe.name == Run.recipe else recipe.name,
+        "extend_vocab": "yes" if job.extend_vocab else "",
+        "vocab_path": digest(dict(read_counts(vocabulary))) if vocabulary else "",
         "n_senses_file": digest(read_n_senses(senses, max_senses=1 << 30)) if senses else "",
     }
-
-
-def _set_end(checkpoint: Checkpoint, run: Run, steps: int | None) -> None:
-    step, options, restart = checkpoint.global_step, checkpoint.options, checkpoint.restart
-    if quick.is_unsplit(checkpoint):
-        run.last_step = steps or options.n_batches
-        if run.last_step <= max(step, 1):
-            raise InputError(f"--preset quick needs more than {max(step, 1)} steps to reach its senses")
-        checkpoint.options = replace(options, n_batches=run.last_step)
-        return
-    if steps:
-        last_step = run.first_step + steps
-    else:
-        last_step = restart.start + restart.steps if restart else options.n_batches
-        if last_step <= run.first_step:
-            raise InputError(f"the model's schedule ended at step {last_step:,}; say how far to go on with --steps")
-    # The same end as before is the same run, whose schedule must not change under it.
-    if last_step != run.last_step and last_step > step and (reason := why_spent(options, step, last_step, restart)):
-        checkpoint.restart = Restart(step, last_step - step)
-        log.warning(
-            "the schedule is used up: %s. Warming up over %d steps to a rate of %g, then decaying linearly.",
-            *(reason, checkpoint.restart.warmup_steps, options.learning_rate),
-        )
-    run.last_step = last_step

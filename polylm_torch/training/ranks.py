@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 
 from polylm_torch.errors import InputError
-from polylm_torch.model.runtime import choose_device
+from polylm_torch.model.devices import choose_device, named_device
 
 T = TypeVar("T")
 
@@ -52,13 +52,15 @@ def under_torchrun() -> bool:
 
 @contextmanager
 def joined(device_name: str, gpus: tuple[int, ...]) -> Iterator[Ranks]:
-    device = choose_device(device_name)
+    device = named_device(device_name)
     if device.type == "cuda":
         local_rank = int(os.environ.get("LOCAL_RANK", 0))
         if len(gpus) == int(os.environ.get("LOCAL_WORLD_SIZE", 1)) and device.index is None:
-            device = choose_device(f"cuda:{gpus[local_rank]}")
+            device = torch.device("cuda", gpus[local_rank])
         elif under_torchrun() or device.index is None:
-            device = choose_device(f"cuda:{local_rank}")
+            device = torch.device("cuda", local_rank)
+    device = choose_device(device)  # only now: trying a GPU takes memory on it
+    if device.type == "cuda":
         torch.cuda.set_device(device)
     if not under_torchrun():
         yield Ranks(device)

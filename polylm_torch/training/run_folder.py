@@ -1,80 +1,99 @@
-"""The folder of a training run: one trainer at a time, and checkpoints that are whole or absent."""
+"""The folder of a training run: one trainer at a time, and checkpoints that are whole or absent.
 
-import shlex
+Users keep files of their own there too, so nothing is removed that the trainer did not write.
+"""
+
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from polylm_torch.checkpoint import locate
-from polylm_torch.checkpoint.folder import write_folder
+from polylm_torch.checkpoint.folder import is_our_config, write_folder
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
-from polylm_torch.files import PARTIAL_PREFIX, partial_name
-from polylm_torch.training.request import Request
+from polylm_torch.files import is_partial, partial_name
+from polylm_torch.locks import locked
+from polylm_torch.training.job import Job
+from polylm_torch.training.metrics import read_metrics
 
 _LOCK = ".lock"
 
 
-def continue_command(request: Request, source: Path) -> str:
-    """The command that trains a copy of `source` in a new folder."""
-    words = [
-        "--init_from",
-        source,
-        "--model_dir",
-        f"{request.model_dir}-continued",
-        "--corpus_path",
-        request.corpus_path,
-    ]
-    return "polylm train " + shlex.join([*map(str, words), "--steps", str(request.steps or 1000)])
-
-
 @contextmanager
-def claimed(request: Request) -> Iterator[None]:
-    """Hold the run's folder. The system releases the lock however the process ends."""
-    folder = request.model_dir
+def claimed(job: Job) -> Iterator[None]:
+    """Hold the run's folder."""
+    folder = job.model_dir
     if locate.is_original(folder):
         raise InputError(
             f"{folder} holds a checkpoint of the original, and two formats never share a folder. To continue it:\n"
-            f"  {continue_command(request, folder)}"
+            f"  {job.continuing(folder).command()}"
         )
-    if request.init_from and folder.resolve().is_relative_to(Path(request.init_from).resolve()):
-        raise InputError(f"--init_from is never changed, so --model_dir must lie outside {request.init_from}")
+    if job.init_from and folder.resolve().is_relative_to(Path(job.init_from).resolve()):
+        raise InputError(f"--init_from is never changed, so --model_dir must lie outside {job.init_from}")
     is_new = not folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, timeout=0)
     try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"another trainer is already running in {folder}; stop it, or use another --model_dir"
-        ) from None
-    try:
-        for leftover in folder.glob(f"{PARTIAL_PREFIX}*"):
-            if leftover.is_dir():
-                shutil.rmtree(leftover)
-            else:
-                leftover.unlink()
-        yield
+        with locked(
+            folder / _LOCK, 0, f"another trainer is already running in {folder}; stop it, or use another --model_dir"
+        ):
+            _require_nothing_in_the_way(folder)
+            for leftover in filter(is_partial, folder.iterdir()):
+                if leftover.is_dir() and not leftover.is_symlink():
+                    shutil.rmtree(leftover)
+                else:
+                    leftover.unlink()
+            yield
     except InputError:
-        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, request.cache.name}:
+        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, job.cache.name}:
             shutil.rmtree(folder, ignore_errors=True)
         raise
-    finally:
-        lock.release()
 
 
-def save(checkpoint: Checkpoint, folder: Path) -> Path:
-    """Add a checkpoint, and only then drop those beyond `keep`."""
-    target = locate.step_folder(folder, checkpoint.global_step)
-    checkpoint.validate(target)
+def save(checkpoint: Checkpoint, folder: Path, best_step: int) -> Path:
+    """Add a checkpoint, and only then drop those beyond `keep`, other than the best."""
+    target = locate.step_folder(folder, checkpoint.training.global_step)
+    _write(checkpoint, target)
+    if keep := checkpoint.training.options.keep:
+        for step, old in list(locate.step_folders(folder).items())[:-keep]:
+            if step != best_step:
+                _discard(old)
+    return target
+
+
+def set_aside(checkpoint: Checkpoint, folder: Path) -> Path:
+    """Save a diverged checkpoint where nothing takes it for the run's model, in place of any earlier one."""
+    for old in list(folder.glob(f"{locate.DIVERGED_PREFIX}*")):
+        _discard(old)
+    target = folder / f"{locate.DIVERGED_PREFIX}{checkpoint.training.global_step}"
+    while target.exists():  # it holds a user's files
+        target = target.with_name(f"{target.name}-again")
+    _write(checkpoint, target)
+    return target
+
+
+def _write(checkpoint: Checkpoint, target: Path) -> None:
     try:
         write_folder(checkpoint, target)
     except OSError as error:
         raise OSError(f"could not save {target}: {error}. Earlier checkpoints are intact.") from error
-    if keep := checkpoint.options.keep:
-        for old in list(locate.step_folders(folder).values())[:-keep]:
-            shutil.rmtree(old.rename(partial_name(old)))  # renamed first, so that no half of it looks whole
-    return target
+
+
+def _discard(folder: Path) -> None:
+    """Remove a checkpoint's own files. A link is the user's way of keeping one, and stays."""
+    if folder.is_symlink() or not is_our_config(folder / locate.CONFIG_FILE):
+        return
+    if {path.name for path in folder.iterdir()} <= set(locate.OUR_FILES):
+        shutil.rmtree(folder.rename(partial_name(folder)))  # renamed first, so that no half of it looks whole
+    else:
+        for name in locate.OUR_FILES:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _require_nothing_in_the_way(folder: Path) -> None:
+    """Found now, and not after hours of training."""
+    read_metrics(folder)
+    newest = max(locate.step_folders(folder), default=0)
+    for path in folder.glob("step-*"):
+        number = path.name.removeprefix("step-")
+        if number.isdecimal() and int(number) > newest and (path.is_symlink() or path.is_file() or any(path.iterdir())):
+            raise InputError(f"{path} is no checkpoint, and is in the way of one; move it, or use another --model_dir")

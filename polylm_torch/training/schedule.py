@@ -22,7 +22,9 @@ def rates_at(options: TrainingOptions, global_step: int, restart: Restart | None
     )
 
 
-def why_spent(options: TrainingOptions, global_step: int, last_step: int, restart: Restart | None) -> str | None:
+def reason_to_restart(
+    options: TrainingOptions, global_step: int, last_step: int, restart: Restart | None
+) -> str | None:
     """Why the schedule cannot usefully carry a run to `last_step`, or None if it can."""
     end = restart.start + restart.steps if restart else options.n_batches
     if last_step > end:

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from polylm_torch.checkpoint.bundle import Bundle, write_bundle
+from polylm_torch.checkpoint.tensorflow.bundle import Bundle, write_bundle
 from polylm_torch.errors import InputError
+
+tf = pytest.importorskip("tensorflow")
 
 tensor_sets = st.dictionaries(
     st.text("ab/_é0", min_size=1, max_size=40),

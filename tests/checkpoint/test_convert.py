@@ -1,5 +1,5 @@
-import json
 import shutil
+import tarfile
 import zipfile
 
 import numpy as np
@@ -7,10 +7,24 @@ import pytest
 import torch
 
 import polylm_torch
-from polylm_torch.checkpoint.bundle import Bundle, write_bundle
-from polylm_torch.checkpoint.names import NameTable
 from polylm_torch.checkpoint.source import read_checkpoint
-from tests.helpers import DATA, ROOT, TOY, as_windows_saves_it, assert_same_state, edit, finish, start
+from polylm_torch.checkpoint.tensorflow.bundle import Bundle, write_bundle
+from polylm_torch.checkpoint.tensorflow.names import NameTable
+from polylm_torch.checkpoint.tensorflow.write import write_original
+from polylm_torch.sense_model import new_network
+from tests.helpers import (
+    DATA,
+    LFS_POINTER,
+    ROOT,
+    TOY,
+    as_windows_saves_it,
+    assert_same_state,
+    changed,
+    edit,
+    finish,
+    random_checkpoint,
+    start,
+)
 
 PREFIX = "polylm.ckpt-6000"
 DATA_FILE = f"{PREFIX}.data-00000-of-00001"
@@ -46,9 +60,9 @@ def refuses(polylm, tmp_path):
 
 def test_the_name_table_covers_the_checkpoint_and_the_model_both_ways():
     checkpoint = read_checkpoint(TOY)
-    table = NameTable(checkpoint.config)
+    table = NameTable(checkpoint.model.config)
     assert {entry.tf_name for entry in table.entries} == set(Bundle(TOY / PREFIX).shapes)
-    assert all(table.from_tf(table.from_torch(key).tf_name).key == key for key in checkpoint.build_model().state_dict())
+    assert all(table.from_tf(table.from_torch(key).tf_name).key == key for key in checkpoint.model.network.state_dict())
     with pytest.raises(polylm_torch.InputError, match="pooler.weight"):
         table.from_torch("pooler.weight")
 
@@ -101,7 +115,7 @@ def test_files_beside_the_checkpoint_win_over_the_folder_it_was_copied_from(conv
 
 def test_with_no_checkpoint_file_the_highest_step_by_number_is_used(converts, toy):
     rewrite(toy, lambda tensors: tensors.update(global_step=np.array(900, np.int32)), "polylm.ckpt-900")
-    assert read_checkpoint(toy, version=900).global_step == 900
+    assert read_checkpoint(toy, version=900).training.global_step == 900
     (toy / "checkpoint").unlink()
     assert "highest" in converts(toy).err
 
@@ -142,7 +156,7 @@ def test_flags_from_a_later_failed_launch_are_not_trusted(converts, refuses, toy
 def test_no_adam_slots(polylm, toy, tmp_path):
     rewrite(toy, lambda tensors: [tensors.pop(name) for name in list(tensors) if "Adam" in name or "_power" in name])
     assert "start fresh" in polylm("convert", toy, tmp_path / "out").out
-    assert read_checkpoint(tmp_path / "out").adam is None
+    assert read_checkpoint(tmp_path / "out").training.adam is None
 
 
 def flip_a_bit(folder):
@@ -203,25 +217,65 @@ def test_a_zip_entry_that_leaves_the_folder(refuses, tmp_path, entry):
     refuses(tmp_path / "model.zip", "outside the target folder")
 
 
-def test_a_folder_of_format_1_opens_whole():
-    checkpoint = read_checkpoint(DATA / "format-1")
-    expected = json.loads((DATA / "format-1/config.json").read_text())
-    assert (checkpoint.global_step, checkpoint.restart.steps, checkpoint.run.seed) == (12, 8, 5)
-    assert checkpoint.adam.beta1_power == expected["adam"]["beta1_power"] == pytest.approx(0.9**13)
-    assert checkpoint.vocabulary.n_senses[checkpoint.vocabulary.id("bank")] == 3
+@pytest.mark.parametrize("kind", ["tar", "gztar", "xztar"])
+def test_a_tar_archive(converts, toy, tmp_path, kind):
+    converts(shutil.make_archive(tmp_path / "model", kind, toy.parent))
 
 
-@pytest.mark.parametrize(
-    "name, old, new, cause",
-    [
-        ("config.json", '"format_version": 1', '"format_version": 2', "format version 2"),
-        ("config.json", '"embedding_size": 32', '"embedding_size": 64', "the sizes and vocabulary imply"),
-        ("config.json", '"training"', '"other"', "malformed"),
-        ("vocab.json", '"tokens":[', '"tokens":', "vocab.json, line 1"),
-        ("vocab.json", '"<MASK>"', '"mask"', "special"),
-    ],
-)
-def test_a_damaged_folder_of_ours(converts, polylm, tmp_path, name, old, new, cause):
-    converts(TOY)
-    edit(tmp_path / "out" / name, old, new)
-    assert polylm("info", tmp_path / "out").refused(cause)
+def test_a_tar_archive_cannot_reach_outside_its_folder(refuses, tmp_path):
+    with tarfile.open(tmp_path / "model.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo("../outside"))
+    refuses(tmp_path / "model.tar", "outside the target folder")
+
+
+def test_with_no_global_step_the_name_gives_it(converts, toy):
+    rewrite(toy, lambda tensors: tensors.pop("global_step"))
+    assert "taking step 6000" in converts(toy).err
+
+
+@pytest.mark.parametrize("name", [DATA_FILE, f"{PREFIX}.index", "vocab.txt"])
+def test_a_git_lfs_pointer_is_called_that(refuses, toy, name):
+    (toy / name).write_text(LFS_POINTER)
+    refuses(toy, name, "Git LFS")
+
+
+def test_a_compressed_index_is_called_that(refuses, toy):
+    shutil.copy(DATA / "compressed.index", toy / f"{PREFIX}.index")
+    refuses(toy, "compressed index", "not supported")
+
+
+@pytest.mark.parametrize("token", ["\ufeffthe", "a\0b", "the", "\ufeff"])
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_any_token_that_the_original_can_list(polylm, toy, tmp_path, token, is_kept):
+    header, *lines = (toy / "vocab.txt").read_text().splitlines()
+    if is_kept:  # it takes the id of the first word that has one sense
+        line = next(line for line in lines if line.split()[0] not in (toy / "n_senses.txt").read_text().split())
+        lines.remove(line)
+        lines.insert(0, f"{token} {line.split()[1]}")
+    else:
+        lines.append(f"{token} 1")
+    (toy / "vocab.txt").write_text("\n".join([f"{len(lines)} 0", *lines]), encoding="utf-8")
+    assert polylm("convert", toy, tmp_path / "out").status == 0
+    assert polylm("export", tmp_path / "out", "--format=tf", tmp_path / "back").status == 0
+    own = polylm_torch.load(TOY).vocabulary
+    for vocabulary in (polylm_torch.load(tmp_path / name).vocabulary for name in ("out", "back")):
+        assert (vocabulary.id("the"), vocabulary.n_senses) == (own.id("the"), own.n_senses)
+    assert polylm_torch.load(tmp_path / "out").vocabulary.tokens.count(token) == is_kept + (token == "the")
+
+
+def test_further_columns_of_the_senses_file_are_ignored(converts, toy):
+    edit(toy / "n_senses.txt", "the 2", "the 2 determiner")
+    converts(toy)
+
+
+def test_a_byte_order_mark_that_the_original_trained_with(polylm, toy, tmp_path):
+    checkpoint = random_checkpoint(n_senses=[1] * 6 + [3])
+    vocabulary = checkpoint.model.vocabulary.with_senses({"\ufeffw0": 2})
+    write_original(untrained_with(vocabulary, checkpoint), tmp_path / "marked")
+    (tmp_path / "marked/n_senses.txt").write_text("\ufeffw0 2\nw6 3\n", encoding="utf-8")
+    assert polylm_torch.load(tmp_path / "marked").vocabulary.n_senses == vocabulary.n_senses
+
+
+def untrained_with(vocabulary, checkpoint):
+    weights = new_network(checkpoint.model.config, vocabulary, torch.Generator()).state_dict()
+    return changed(checkpoint, vocabulary=vocabulary, weights=weights)

@@ -1,17 +1,15 @@
-import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import tensorflow as tf
 import torch
-from gensim.models import KeyedVectors
 
 import polylm_torch
-from polylm_torch.checkpoint.flags import flag_lines
 from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.published import DRIVE_IDS
 from polylm_torch.checkpoint.source import read_checkpoint
-from tests.helpers import FINISHED, SHARED, TOY, assert_same_state, needs_shared, random_checkpoint
+from polylm_torch.checkpoint.tensorflow.flags import flag_lines
+from polylm_torch.training.schedule import rates_at
+from tests.helpers import DATA, FINISHED, SHARED, TINY, TOY, assert_same_state, needs_shared, random_checkpoint
 
 
 def flag_names(folder):
@@ -20,6 +18,7 @@ def flag_names(folder):
 
 @pytest.mark.parametrize("source", [TOY, FINISHED, pytest.param(SHARED / "original/wiki", marks=needs_shared)])
 def test_to_torch_and_back_is_bit_identical(polylm, tmp_path, source):
+    tf = pytest.importorskip("tensorflow")
     assert polylm("convert", source, tmp_path / "torch").status == 0
     assert polylm("export", tmp_path / "torch", "--format", "tf", tmp_path / "tf").status == 0
     before = tf.train.load_checkpoint(str(read_checkpoint(source).sources["checkpoint"]))
@@ -40,46 +39,52 @@ def test_the_ablations_cannot_go_back(polylm, tmp_path, ablation):
     assert not (tmp_path / "tf").exists()
 
 
-def test_gensim_loads_the_sense_vectors(polylm, tmp_path):
-    assert polylm("export", TOY, "--format", "word2vec", tmp_path / "senses.txt").status == 0
-    vectors = KeyedVectors.load_word2vec_format(tmp_path / "senses.txt")
+@pytest.mark.parametrize("name", ["senses.txt", "senses.txt.gz", "senses.bin", "senses.bin.gz", "senses.vec.bz2"])
+def test_gensim_loads_the_sense_vectors_as_their_name_says(polylm, tmp_path, name):
+    models = pytest.importorskip("gensim.models")
+    assert polylm("export", TOY, "--format", "word2vec", tmp_path / name).status == 0
+    vectors = models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=".bin" in name)
     assert len(vectors) == 321 - 5
     for sense in polylm_torch.load(TOY).senses("plant"):
         np.testing.assert_array_equal(vectors[f"plant#{sense.number}"], sense.vector)
-    assert polylm("export", TOY, "--format", "word2vec", tmp_path / "senses.txt").refused("exists")
+    assert polylm("export", TOY, "--format", "word2vec", tmp_path / name).refused("exists")
 
 
 def test_a_compact_folder_holds_rounded_weights_alone(polylm, tmp_path):
     assert polylm("export", TOY, "--format", "compact", tmp_path / "small").status == 0
     compact = read_checkpoint(tmp_path / "small")
-    assert compact.adam is None
-    assert torch.equal(compact.weights["embeddings"], read_checkpoint(TOY).weights["embeddings"].half().float())
+    assert compact.training.adam is None
+    assert torch.equal(
+        compact.model.weights["embeddings"], read_checkpoint(TOY).model.weights["embeddings"].half().float()
+    )
 
 
-@pytest.fixture
-def drive(monkeypatch, tmp_path):
-    """Stands in for Google Drive: serves `drive.content`, and lists the ids asked for."""
-
-    def download(id, output):
-        download.asked.append(id)
-        shutil.copy(download.content, output)
-
-    download.asked, download.content = [], shutil.make_archive(tmp_path / "served", "zip", TOY.parent, "toy")
-    monkeypatch.setattr("gdown.download", download)
-    monkeypatch.setenv("POLYLM_CACHE", str(tmp_path / "cache"))
-    return download
+def test_a_compact_folder_keeps_what_float16_would_spoil(polylm, train, tmp_path):
+    train("run", *TINY, "--min_occurrences_for_polysemy=50", "--batch_size=1", "--steps=1")
+    checkpoint = read_checkpoint(tmp_path / "run")
+    checkpoint.model.weights["biases"][3] = -1e5
+    write_folder(checkpoint, tmp_path / "large")
+    assert polylm("export", tmp_path / "large", "--format", "compact", tmp_path / "small").status == 0
+    assert read_checkpoint(tmp_path / "small").model.weights["biases"][3] == -1e5
+    in_use = [polylm("info", tmp_path / name).out.partition("senses in use")[2] for name in ("large", "small")]
+    assert in_use[0] == in_use[1]
 
 
-def test_a_published_model_is_fetched_once_and_loads_by_name(polylm, drive, tmp_path):
-    assert polylm("download", "base").out.strip() == str(tmp_path / "cache/base")
-    assert "bank" in polylm_torch.load("base")
-    assert "bank" in polylm_torch.load("large")
-    assert drive.asked == [DRIVE_IDS["base"], DRIVE_IDS["large"]]
-    assert_same_state(tmp_path / "cache/base", TOY)
+@pytest.mark.parametrize("kind", ["compact", "word2vec", "tf"])
+def test_a_quick_run_with_no_senses_yet_is_not_exported(polylm, tmp_path, kind):
+    assert polylm("export", DATA / "format-1-unsplit", "--format", kind, tmp_path / "out").refused("no senses yet")
 
 
-def test_a_failed_download_leaves_nothing_in_the_way(polylm, drive):
-    archive, drive.content = drive.content, TOY / "flags"
-    assert polylm("download", "base").refused("other than a zip", "browser")
-    drive.content = archive
-    assert polylm("download", "base").status == 0
+@pytest.mark.parametrize("source", [FINISHED, "wiki-mini", DATA / "format-1"])
+def test_a_finished_model_trains_in_the_original_as_advised(polylm, tmp_path, source):
+    advice = polylm("export", source, "--format", "tf", tmp_path / "tf").out
+    state = read_checkpoint(tmp_path / "tf").training
+    assert f"--flagfile={tmp_path / 'tf/flags'}" in advice and "2e-05" in advice
+    steps = range(state.global_step, state.options.n_batches)
+    assert len(steps) == 10_000 and {rates_at(state.options, step).lr for step in steps} == {2e-5}
+
+
+def test_a_model_in_mid_schedule_keeps_its_flags(polylm, tmp_path):
+    polylm("export", TOY, "--format", "tf", tmp_path / "tf")
+    exported, own = read_checkpoint(tmp_path / "tf").training.options, read_checkpoint(TOY).training.options
+    assert exported == replace(own, min_occurrences_for_vocab=0)

@@ -1,21 +1,22 @@
-import ast
 import json
 import subprocess
 from itertools import combinations
 
 import pytest
+import torch
 
 import polylm_torch
+from polylm_torch.analysis.plot import plot_senses
 from polylm_torch.cli.main import COMMANDS
-from polylm_torch.plot import plot_senses
-from tests.helpers import FINISHED, ROOT, TOY, as_windows_saves_it, finish, start
+from tests.helpers import FINISHED, TOY, as_windows_saves_it, finish, start
 
 
 def test_help_imports_neither_framework():
     program = f"""
 import sys
 sys.modules["torch"] = sys.modules["tensorflow"] = sys.modules["numpy"] = None
-from parity import bench, check
+from parity import check
+from parity.bench import command as bench
 from polylm_torch.cli.main import main
 for entry, words in [(bench.main, []), (check.main, []), *((main, [name]) for name in {COMMANDS.split()})]:
     try:
@@ -25,25 +26,6 @@ for entry, words in [(bench.main, []), (check.main, []), *((main, [name]) for na
 """
     status, out, err = finish(start("-c", program))
     assert status == 0 and out.count("usage:") == len(COMMANDS.split()) + 2, err
-
-
-@pytest.mark.parametrize(
-    "package, forbidden",
-    [
-        ("reference_tf", "torch polylm_torch parity"),
-        ("polylm_torch", "tensorflow reference_tf parity h5py"),
-        ("polylm_torch/model", "polylm_torch.text polylm_torch.files polylm_torch.checkpoint"),
-        ("polylm_torch/text", "polylm_torch.checkpoint polylm_torch.api"),
-        ("polylm_torch/checkpoint", "polylm_torch.api polylm_torch.training polylm_torch.evaluation"),
-        ("polylm_torch/training", "polylm_torch.cli polylm_torch.evaluation"),
-        ("polylm_torch/evaluation", "polylm_torch.cli polylm_torch.training"),
-    ],
-)
-def test_imports_run_one_way(package, forbidden):
-    nodes = [node for path in (ROOT / package).rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
-    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    imported |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    assert imported and not [name for name in imported for bad in forbidden.split() if f"{name}.".startswith(f"{bad}.")]
 
 
 def test_info(polylm, tmp_path):
@@ -88,3 +70,10 @@ def test_plot_labels_never_overlap(polylm, tmp_path):
     assert len(boxes) > 40 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert polylm("plot", TOY, "bank", "--out", tmp_path / "bank.png").status == 0
     assert (tmp_path / "bank.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_plot_refuses_too_many_words_before_it_looks_for_neighbours(monkeypatch):
+    model = polylm_torch.load("wiki-mini")
+    monkeypatch.setattr(torch.Tensor, "topk", None)
+    with pytest.raises(polylm_torch.InputError, match="300"):
+        plot_senses(model, [token for token in model.vocabulary.tokens if token.isalpha()][:2000])

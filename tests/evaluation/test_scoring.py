@@ -1,12 +1,13 @@
 import csv
 import json
 import math
+import tracemalloc
 from functools import cache
 
 import pytest
 
-from polylm_torch.evaluation.keys import read_key
-from polylm_torch.evaluation.scoring import score
+from polylm_torch.evaluation.wsi.keys import read_key
+from polylm_torch.evaluation.wsi.scoring import score
 from tests.helpers import SHARED, as_windows_saves_it, needs_shared
 
 
@@ -75,3 +76,15 @@ def test_every_row_of_the_official_scorers(task, gold):
                 assert ours[column.removesuffix("_unrounded")] == pytest.approx(
                     float(printed), abs=1e-9 + 5e-4 * rounded
                 )
+
+
+def test_2013_with_a_label_for_every_instance_takes_little_memory(scored):
+    labels = [f"label{number}" for number in range(1500)]
+    tracemalloc.start()
+    try:
+        scores = scored(2013, key(labels), key(labels))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (scores["fbc"], scores["fnmi"]) == pytest.approx((0, 1))
+    assert peak < 8 * len(labels) ** 2  # one number for each pair

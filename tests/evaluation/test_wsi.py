@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from polylm_torch.evaluation.wsi_data import read_semeval
-from polylm_torch.evaluation.wsi_table import read_table
+from polylm_torch.evaluation.wsi.semeval import read_semeval
+from polylm_torch.evaluation.wsi.table import read_table
 from tests.helpers import FINISHED, SHARED, TOY, as_windows_saves_it, needs_shared
 
 CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"

@@ -19,8 +19,8 @@ def test_they_match_the_original(monkeypatch):
 def test_they_never_read_a_value_on_the_host():
     """The meta device has no values, so reading one, or a shape that depends on one, would raise."""
     checkpoint, device = random_checkpoint(dropout=0.1), torch.device("meta")
-    model, batch = checkpoint.build_model().to(device), next(random_batches(checkpoint, 0)).to(device)
-    model.precision = torch.bfloat16
+    model = checkpoint.model.on(device, torch.bfloat16).network.train()
+    batch = next(random_batches(checkpoint, 0)).to(device)
     outputs = model(batch)
     compute_losses(outputs, 1.5, 0.1).loss.backward()
     norm = global_norm([parameter.grad for parameter in model.parameters()])

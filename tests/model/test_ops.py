@@ -1,29 +1,49 @@
 from contextlib import nullcontext
+from importlib import import_module
 
 import pytest
 import torch
 import torch.nn.functional as F
 
+from parity.run import CheckOptions, run_check
 from polylm_torch.model import ops
-from polylm_torch.model.dropout import NO_DROPOUT, Dropout, Masks
-from polylm_torch.model.ops.attention import _fused
-from polylm_torch.model.ops.gelu import gelu
-from polylm_torch.model.runtime import fast_products
+from polylm_torch.model.devices import cpu_has
+from polylm_torch.model.dropout import Dropout, Masks
+from polylm_torch.model.ops import plain
+from polylm_torch.model.ops.cpu import attention, dense, logsumexp, table
+from polylm_torch.model.ops.cpu.gelu import gelu
+from polylm_torch.process import fast_products, onednn_is_faster_and_exact
+from polylm_torch.training import adam
+from tests.helpers import DATA, TOY, TOY_RECORDING, finish, start
+
+needs_onednn_products = pytest.mark.skipif(
+    not onednn_is_faster_and_exact(), reason="needs an AMD processor with AVX-512 BF16"
+)
 
 
-@pytest.fixture(params=[nullcontext, fast_products])
+@pytest.fixture(params=[nullcontext, pytest.param(fast_products, marks=needs_onednn_products)])
 def either_backend(request):
     with request.param():
         yield
 
 
-def assert_matches(fast, plain, *shapes, scale=1.0):
+class OneMask(Masks):
+    """The same mask in both of its forms."""
+
+    def kept(self, shape, rate, device):
+        return torch.rand(shape, generator=torch.Generator().manual_seed(0)) >= rate
+
+    def dropped(self, shape, rate):
+        return (~self.kept(shape, rate, "cpu")).flatten().nonzero()[:, 0]
+
+
+def assert_matches(fast, formula, *shapes, scale=1.0):
     """Values and gradients, against the plain formula in float64."""
     torch.manual_seed(0)
     inputs = [(scale * torch.randn(shape)).requires_grad_() for shape in shapes]
     exact = [x.detach().double().requires_grad_() for x in inputs]
     results = []
-    for function, arguments in (fast, inputs), (plain, exact):
+    for function, arguments in (fast, inputs), (formula, exact):
         torch.manual_seed(1)
         y = function(*arguments)
         weights = torch.linspace(-1, 2, y.numel(), dtype=y.dtype).view_as(y)
@@ -31,6 +51,7 @@ def assert_matches(fast, plain, *shapes, scale=1.0):
     torch.testing.assert_close(*results, rtol=2e-5, atol=2e-5)
 
 
+@needs_onednn_products
 def test_products_are_float32_and_the_setting_does_not_leak():
     x, before = torch.randn(8, 200, 200), torch.get_float32_matmul_precision()
     with fast_products():
@@ -41,12 +62,44 @@ def test_products_are_float32_and_the_setting_does_not_leak():
     assert torch.get_float32_matmul_precision() == before
 
 
+@pytest.mark.skipif(not cpu_has("avx512_f"), reason="needs AVX-512")
 def test_the_fused_dense_layer_for_inference():
     x, weight, bias = torch.randn(3, 5, 8), torch.randn(20, 8), torch.randn(20)
+    assert dense.has_fused_kernel(torch.float32)
     with torch.no_grad():
-        torch.testing.assert_close(
-            ops.linear_gelu(x, weight, bias), F.gelu(F.linear(x, weight, bias), approximate="tanh")
-        )
+        torch.testing.assert_close(dense.linear_gelu(x, weight, bias), plain.linear_gelu(x, weight, bias))
+
+
+@pytest.mark.parametrize("recording", [TOY_RECORDING, DATA / "toy-dropout.h5"])
+def test_the_plain_formulas_match_the_original(monkeypatch, recording):
+    monkeypatch.setattr(ops, "PLAIN_ONLY", True)
+    report = run_check(CheckOptions(TOY, against=recording))
+    assert report.passed, report.text()
+
+
+def test_they_take_over_where_a_private_call_is_missing(monkeypatch):
+    def missing(*arguments, **options):
+        raise AttributeError("gone")
+
+    probes = attention.works, dense.has_fused_kernel, adam._has_fused_kernel
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", missing)
+    monkeypatch.setattr(torch.ops.aten, "_softmax_backward_data", missing)
+    monkeypatch.setattr(import_module("torch.optim.adam"), "adam", missing)
+    try:
+        [probe.cache_clear() for probe in probes]
+        report = run_check(CheckOptions(TOY, against=TOY_RECORDING))
+    finally:
+        [probe.cache_clear() for probe in probes]
+    assert report.passed, report.text()
+
+
+@pytest.mark.skipif(not cpu_has("avx512_bf16"), reason="needs AVX-512 BF16")
+def test_bfloat16_works_when_onednn_is_held_to_avx2(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    program = "import sys, polylm_torch; model = polylm_torch.load(sys.argv[1], precision='bfloat16')\n"
+    program += "print(model.disambiguate('a bank', 'bank').sum())"
+    status, out, err = finish(start("-c", program, TOY))
+    assert status == 0 and float(out) == pytest.approx(1), err
 
 
 @pytest.mark.parametrize("scale", [1, 30])
@@ -58,11 +111,11 @@ def test_gelu_is_the_tanh_form(scale):
 
 @pytest.mark.parametrize("n_senses", [40, 64, 65, 300])
 def test_logsumexp_over_any_number_of_chunks(either_backend, monkeypatch, n_senses):
-    monkeypatch.setattr("polylm_torch.model.ops.logsumexp.CHUNK_ELEMENTS", 1)
+    monkeypatch.setattr("polylm_torch.model.ops.cpu.logsumexp.CHUNK_ELEMENTS", 1)
     left_out = torch.tensor([[0, 0], [n_senses - 1, 0], [n_senses - 2, n_senses - 1], [5, 6], [1, 0]])
     assert_matches(
-        lambda *xs: ops.logsumexp_of_scores(*xs, left_out),
-        lambda *xs: F.linear(*xs).scatter(1, left_out, -torch.inf).logsumexp(1),
+        lambda *xs: logsumexp.logsumexp_of_scores(*xs, left_out),
+        lambda *xs: plain.logsumexp_of_scores(*xs, left_out),
         *((5, 8), (n_senses, 8), (n_senses,)),
     )
 
@@ -71,18 +124,12 @@ def test_logsumexp_over_any_number_of_chunks(either_backend, monkeypatch, n_sens
 def test_attention(rate):
     key_bias = torch.tensor([[0.0] * 6, [0, 0, 0, 0, -1e4, -1e4]])
 
-    def plain(qkv):
-        q, k, v = qkv.view(2, 6, 3, 3, 4).permute(2, 0, 3, 1, 4)
-        p = (q @ k.mT / 2 + key_bias[:, None, None]).softmax(-1)
-        return (ops.drop(p, Dropout(rate)) @ v).transpose(1, 2).reshape(2, 6, 12)
-
-    assert_matches(lambda qkv: ops.attention(qkv, key_bias, 3, Dropout(rate)), plain, (2, 6, 36))
-
-
-def test_the_gpus_attention_agrees_with_the_cpus():
-    qkv, key_bias = torch.randn(2, 6, 36), torch.tensor([[0.0] * 6, [0, 0, 0, 0, -1e4, -1e4]])
-    fused = _fused(qkv.view(2, 6, 3, 3, 4).permute(2, 0, 3, 1, 4), key_bias, NO_DROPOUT)
-    torch.testing.assert_close(fused.transpose(1, 2).reshape(2, 6, 12), ops.attention(qkv, key_bias, 3, NO_DROPOUT))
+    rest = key_bias, 3, Dropout(rate, OneMask())
+    assert_matches(
+        lambda qkv: attention.attention(qkv, *rest),
+        lambda qkv: plain.attention(qkv, key_bias.double(), *rest[1:]),
+        (2, 6, 36),
+    )
 
 
 @pytest.mark.parametrize("use_whole", [True, False])
@@ -93,8 +140,8 @@ def test_a_shared_table_sums_the_gradients_of_all_its_uses(use_whole):
         return rows(first).sum(0) * rows(second) + (whole.sin().sum() if use_whole else 0)
 
     def fast(x):
-        table = ops.SharedTable(x)
-        return total(table.whole, table.rows)
+        shared = table.shared_table(x)
+        return total(shared, lambda rows: table.look_up(shared, rows))
 
     assert_matches(fast, lambda x: total(x, x.__getitem__), (6, 3))
 

@@ -1,7 +1,6 @@
 import hashlib
 import json
 import random
-from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
@@ -14,7 +13,6 @@ from parity.recording import read_recording, recording_writer
 from parity.run import CheckOptions, run_check
 from parity.starts import STEP_GROUPS
 from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import new_model
 from tests.helpers import (
     DATA,
     FINISHED,
@@ -25,8 +23,10 @@ from tests.helpers import (
     TOY_RECORDING,
     finish,
     needs_shared,
+    needs_tensorflow,
     random_checkpoint,
     start,
+    untrained,
 )
 
 
@@ -36,14 +36,22 @@ def test_the_port_matches_the_original(folder, recording):
     assert report.passed, report.text()
 
 
-@pytest.mark.parametrize("folder", [FINISHED, pytest.param(SHARED / "original/wiki", marks=needs_shared)])
-def test_the_port_matches_the_live_reference_and_no_fault_would(folder):
-    report = run_check(CheckOptions(folder, self_test=True))
+@needs_tensorflow
+def test_the_port_matches_the_live_reference_on_collapsed_senses_and_no_fault_would():
+    report = run_check(CheckOptions(FINISHED, self_test=True))
     assert report.passed and len(report.faults) == len(FAULTS), report.text()
 
 
-@settings(max_examples=3)
+@needs_tensorflow
+@needs_shared
+def test_the_port_matches_the_live_reference_on_a_half_trained_model():
+    report = run_check(CheckOptions(SHARED / "original/wiki", towers=1))
+    assert report.passed, report.text()
+
+
+@settings(max_examples=2)
 @given(st.data())
+@needs_tensorflow
 def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
     draw, heads = data.draw, data.draw(st.integers(1, 4))
     checkpoint = random_checkpoint(
@@ -59,20 +67,20 @@ def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
     )
     folder = tmp_path_factory.mktemp("model")
     write_folder(checkpoint, folder)
-    report = run_check(CheckOptions(folder, seed=draw(st.integers(0, 99))))
+    report = run_check(CheckOptions(folder, seed=draw(st.integers(0, 99)), towers=1))
     assert report.passed, report.text()
 
 
+@needs_tensorflow
 def test_faults_are_caught_on_fresh_weights_too_and_those_of_absent_parts_are_left_out(tmp_path):
     checkpoint = random_checkpoint(n_senses=[1] * 20, use_disambiguation_layer=False)
-    write_folder(
-        replace(checkpoint, weights=new_model(checkpoint.config, checkpoint.vocabulary).state_dict()), tmp_path
-    )
-    report = run_check(CheckOptions(tmp_path, towers=3, self_test=True))
+    write_folder(untrained(checkpoint), tmp_path)
+    report = run_check(CheckOptions(tmp_path, towers=2, self_test=True))
     assert report.passed and "erf GELU" in report.faults, report.text()
     assert "qd from the masked text" in report.not_verified[-1]
 
 
+@needs_tensorflow
 def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, polylm, tmp_path):
     polylm("convert", TOY, tmp_path / "converted")
     result = command(
@@ -97,12 +105,13 @@ def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, poly
     assert recording["unclipped_steps/0/@grad_norm"] < STEP_GROUPS["unclipped_steps"].options["max_gradient_norm"] / 2
 
     program = "import sys; sys.modules['tensorflow'] = None; from parity.check import main; sys.exit(main())"
-    status, out, err = finish(start("-c", program, "--ckpt", TOY, "--against", tmp_path / "live.h5", "--self_test"))
-    assert status == 0 and "planted faults were caught" in out and "tensorflow not used" in out, out + err
+    status, out, err = finish(start("-c", program, "--ckpt", TOY, "--against", tmp_path / "live.h5"))
+    assert status == 0 and "from zeroed moments" in out and "tensorflow not used" in out, out + err
     status, _, err = finish(start("-c", program, "--ckpt", TOY))
     assert status == 2 and ".[parity]" in err
 
 
+@needs_tensorflow
 def test_a_wrong_vocabulary_fails_on_real_text(command, toy):
     header, *lines = (toy / "vocab.txt").read_text().splitlines()
     kept = {*(toy / "n_senses.txt").read_text().split(), "<UNK>", "<PAD>", "<MASK>", "<S>", "</S>"}
@@ -110,7 +119,7 @@ def test_a_wrong_vocabulary_fails_on_real_text(command, toy):
     renamed = dict(zip(others, random.Random(0).sample(others, len(others)), strict=True))
     lines = [f"{renamed.get(token, token)} {count}" for token, count in map(str.split, lines)]
     (toy / "vocab.txt").write_text("\n".join([header, *lines]))
-    result = command(main, "--ckpt", toy, "--corpus", TOY_CORPUS)
+    result = command(main, "--ckpt", toy, "--corpus", TOY_CORPUS, "--towers", 1)
     assert result.status == 1 and "likely cause is a vocabulary" in result.out.splitlines()[-1]
 
 

@@ -6,15 +6,15 @@ from parity.port_side import PortSide
 from parity.record import record
 from parity.recording import parts, read_recording
 from parity.schedules import original_schedules
-from polylm_torch.checkpoint.names import export_variables
 from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.checkpoint.tensorflow.names import export_variables
 from tests.helpers import TOY, TOY_RECORDING
 
 
 @pytest.fixture(scope="module")
 def failures():
     toy = read_checkpoint(TOY)
-    weights, n_senses = export_variables(toy), np.array(toy.vocabulary.n_senses)
+    weights, n_senses = export_variables(toy), np.array(toy.model.vocabulary.n_senses)
     return lambda *sides: [check.place for check in compare(*sides, weights, n_senses) if not check.passed]
 
 
@@ -42,7 +42,7 @@ def test_every_recorded_result_is_checked_and_nan_never_passes(failures, toy_par
 def test_neighbours_must_be_the_same_unless_their_cosines_tie(failures, toy_parts):
     toy = read_checkpoint(TOY)
     distinct = record(PortSide(toy), toy_parts["neighbours"])
-    toy.weights["embeddings"][1:] = toy.weights["embeddings"][1]
+    toy.model.weights["embeddings"][1:] = toy.model.weights["embeddings"][1]
     for recording, fails in (distinct, True), (record(PortSide(toy), toy_parts["neighbours"]), False):
         swapped = {**recording, "neighbours/tokens": recording["neighbours/tokens"][..., ::-1]}
         assert bool(failures(swapped, recording)) == fails

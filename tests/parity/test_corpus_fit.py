@@ -6,10 +6,8 @@ import pytest
 
 from parity.corpus_fit import measure_fit
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.checkpoint.state import new_model
-from polylm_torch.text.vocabulary import SPECIAL_TOKENS
-from polylm_torch.training.corpus import open_corpus
-from tests.helpers import ROOT, SHARED, TOY, TOY_CORPUS, needs_shared
+from polylm_torch.corpus.store import open_corpus
+from tests.helpers import ROOT, SHARED, TOY, TOY_CORPUS, changed, needs_shared, untrained
 
 OTHER_TEXT = "".join(path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("docs/*.md")))
 
@@ -17,13 +15,13 @@ OTHER_TEXT = "".join(path.read_text(encoding="utf-8") for path in sorted(ROOT.gl
 @pytest.fixture
 def fit(tmp_path):
     def measure(checkpoint, text, reorder=lambda words: words):
-        tokens = np.array(checkpoint.vocabulary.tokens, object)
-        is_word = ~np.isin(tokens, SPECIAL_TOKENS)
+        tokens = np.array(checkpoint.model.vocabulary.tokens, object)
+        is_word = ~np.isin(tokens, checkpoint.model.vocabulary.spelling.special_tokens)
         tokens[is_word] = reorder(tokens[is_word])
-        vocabulary = replace(checkpoint.vocabulary, tokens=tokens.tolist())
+        vocabulary = replace(checkpoint.model.vocabulary, tokens=tokens.tolist())
         (tmp_path / "text").write_text(text, encoding="utf-8")
-        corpus = open_corpus(tmp_path / "text", vocabulary, checkpoint.config.max_seq_len, tmp_path / "ids")
-        return measure_fit(replace(checkpoint, vocabulary=vocabulary), corpus, 0)
+        checkpoint = changed(checkpoint, vocabulary=vocabulary)
+        return measure_fit(checkpoint, open_corpus(tmp_path / "text", checkpoint.model, tmp_path / "ids"), 0)
 
     return measure
 
@@ -44,11 +42,10 @@ def test_a_trained_model_tells_its_vocabulary_from_others(fit):
 
 
 def test_an_untrained_model_passes_with_its_own_vocabulary_alone(fit):
-    toy = read_checkpoint(TOY)
-    untrained = replace(toy, weights=new_model(toy.config, toy.vocabulary).state_dict())
-    right = fit(untrained, TOY_CORPUS.read_text())
+    fresh = untrained(read_checkpoint(TOY))
+    right = fit(fresh, TOY_CORPUS.read_text())
     assert right.lm_loss > right.unigram_loss and not right.objection and not right.predicts_well
-    assert fit(untrained, TOY_CORPUS.read_text(), shuffled).objection
+    assert fit(fresh, TOY_CORPUS.read_text(), shuffled).objection
 
 
 def test_text_of_another_kind_and_too_little_text_are_no_evidence(fit):

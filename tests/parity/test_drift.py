@@ -1,7 +1,9 @@
 import json
 
 from parity.drift import main
-from tests.helpers import FINISHED, TOY, TOY_CORPUS
+from tests.helpers import FINISHED, TOY, TOY_CORPUS, needs_tensorflow
+
+pytestmark = needs_tensorflow
 
 
 def test_the_implementations_agree_more_than_seeds_do(command, tmp_path):

@@ -8,7 +8,7 @@ from parity.faults import FAULTS
 from parity.run import CheckOptions, run_check
 from polylm_torch.checkpoint.folder import write_folder
 from polylm_torch.checkpoint.source import read_checkpoint
-from tests.helpers import TOY, TOY_RECORDING
+from tests.helpers import TOY, TOY_RECORDING, needs_tensorflow
 
 FIRST_PASS = "outputs/disambiguation_masked"
 # Those that the original's own recording shows, and then those that need the live check.
@@ -48,7 +48,9 @@ PLACES = IN_THE_RECORDING | {
 
 
 @pytest.mark.parametrize(
-    "against, places", [(None, PLACES), (TOY_RECORDING, IN_THE_RECORDING)], ids=["live", "recorded"]
+    "against, places",
+    [pytest.param(None, PLACES, marks=needs_tensorflow), (TOY_RECORDING, IN_THE_RECORDING)],
+    ids=["live", "recorded"],
 )
 def test_each_fault_is_caught_where_it_was_planted(against, places):
     assert PLACES.keys() == {fault.name for fault in FAULTS}
@@ -66,7 +68,7 @@ def test_a_port_that_already_fails_gets_no_credit_for_catching_faults():
 
 def test_a_converted_weight_that_changed_in_its_last_digits(tmp_path):
     toy = read_checkpoint(TOY)
-    toy.weights["biases"][5] *= 1 + 1e-6
+    toy.model.weights["biases"][5] *= 1 + 1e-6
     write_folder(toy, tmp_path)
     assert (
         run_check(CheckOptions(TOY, against=TOY_RECORDING, converted=tmp_path)).first_failure.place == "polylm/biases"

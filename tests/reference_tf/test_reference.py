@@ -1,11 +1,11 @@
 import pytest
-import tensorflow as tf
 
-from parity.reference_side import build_reference
 from parity.run import CheckOptions, run_check
 from parity.script import as_arrays, random_batches
 from polylm_torch.checkpoint.source import read_checkpoint
 from tests.helpers import RECORDINGS, TOY
+
+tf = pytest.importorskip("tensorflow")
 
 
 @pytest.mark.parametrize("folder, recording", RECORDINGS)
@@ -16,8 +16,10 @@ def test_the_reference_matches_the_original(folder, recording):
 
 
 def test_it_saves_the_originals_variables(tmp_path):
+    from parity.reference_side import build_reference
+
     toy = read_checkpoint(TOY)
-    reference = build_reference(toy.config, toy.options, toy.vocabulary)
+    reference = build_reference(toy.model.config, toy.training.options, toy.model.vocabulary)
     reference.restore(str(toy.sources["checkpoint"]))
     reference.step([as_arrays(next(random_batches(toy, 0)))])
     prefix = reference.save(str(tmp_path))

@@ -1,7 +1,11 @@
 import pytest
 
+from polylm_torch.text.focus import window
 from polylm_torch.text.lemmatiser import lemmatise
-from polylm_torch.text.stream import Word, analyse, flatten, repair_focus, window
+from polylm_torch.text.streams import recognise
+from polylm_torch.text.streams.base import Word, flatten
+from polylm_torch.text.streams.lemmas import LemmaStream, repair_focus
+from polylm_torch.text.streams.plain import PlainStream
 
 
 @pytest.mark.parametrize(
@@ -21,11 +25,11 @@ def test_lemmas(word, pos, lemma):
 
 def test_inflections_become_tokens_of_their_own():
     words = ["The", "banks", "were", "closing", "in", "the", "1990s"]
-    assert flatten(analyse(words, lemmatize=True)) == (
+    assert flatten(LemmaStream().analyse(words)) == (
         ["the", "bank", "<PL>", "be", "<PAST>", "close", "<GER>", "in", "the", "1990s"],
         [0, 1, 3, 5, 7, 8, 9],
     )
-    assert flatten(analyse(words, lemmatize=False))[0] == ["the", "banks", "were", "closing", "in", "the", "1990s"]
+    assert flatten(PlainStream().analyse(words))[0] == ["the", "banks", "were", "closing", "in", "the", "1990s"]
 
 
 @pytest.mark.parametrize(
@@ -50,3 +54,8 @@ def test_focus_repair(word, lemma, pos, fixed, published):
 )
 def test_the_window_keeps_63_left_and_62_right_and_shares_what_is_spare(n_tokens, focus, kept):
     assert window(n_tokens, focus, 128) == slice(*kept)
+
+
+def test_a_stray_tag_from_html_does_not_make_text_lemmatised():
+    assert recognise({"word": 9000, "<pl>": 1000}) == LemmaStream()
+    assert recognise({"word": 100_000, "<sup>": 20}) == PlainStream()

@@ -9,26 +9,30 @@ from hypothesis import strategies as st
 
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.source import read_checkpoint
+from polylm_torch.corpus.store import open_corpus
+from polylm_torch.model.config import ModelConfig
+from polylm_torch.sense_model import SenseModel, empty_network
+from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import POOL_EXAMPLES, Batches, shuffled
-from polylm_torch.training.corpus import open_corpus
 from tests.helpers import TOY, TOY_CORPUS
 
-SMALL = Vocabulary.from_counts({"a": 9, "b": 8, "<pl>": 7}, 1)
+SMALL = Vocabulary.from_counts({"a": 9, "b": 8, "<pl>": 7}.items(), 1)
 
 
 @pytest.fixture
 def corpus_of(tmp_path):
     def make(text, vocabulary=SMALL, max_seq_len=8):
         (tmp_path / "text").write_text(text)
-        return open_corpus(tmp_path / "text", vocabulary, max_seq_len, tmp_path / "cache")
+        model = SenseModel(empty_network(ModelConfig(max_seq_len=max_seq_len), vocabulary), vocabulary, LemmaStream())
+        return open_corpus(tmp_path / "text", model, tmp_path / "cache")
 
     return make
 
 
 @pytest.fixture
 def toy_batches(corpus_of):
-    vocabulary = read_checkpoint(TOY).vocabulary
+    vocabulary = read_checkpoint(TOY).model.vocabulary
     corpus = corpus_of(TOY_CORPUS.read_text(), vocabulary, 32)
     return lambda seed=0, **options: Batches(corpus, vocabulary, TrainingOptions(batch_size=32, **options), seed)
 
@@ -59,7 +63,7 @@ def test_the_ids_are_made_once_and_again_when_text_or_vocabulary_changes(corpus_
     made = ids.stat().st_mtime_ns
     assert corpus_of("a b\n").ids.tolist() == [0, 1] and ids.stat().st_mtime_ns == made
     assert corpus_of("b a\n").ids.tolist() == [1, 0]
-    assert corpus_of("b a\n", Vocabulary.from_counts({"b": 2, "a": 1}, 1)).ids.tolist() == [0, 1]
+    assert corpus_of("b a\n", Vocabulary.from_counts({"b": 2, "a": 1}.items(), 1)).ids.tolist() == [0, 1]
     assert len(list(tmp_path.glob("cache/*"))) == 1
 
 
@@ -75,10 +79,10 @@ def test_targets_follow_the_rate_and_the_policy(toy_batches):
         shown = batch.masked.flatten()[batch.target_positions]
         assert torch.equal(batch.unmasked.flatten()[batch.target_positions], batch.targets)
         assert (batch.masked != batch.unmasked).sum() == (shown != batch.targets).sum()
-        assert (batch.unmasked[:, 0] == batches.bos).all() and (
-            batch.unmasked[range(32), batch.lengths - 1] == batches.eos
+        assert (batch.unmasked[:, 0] == batches.start).all() and (
+            batch.unmasked[range(32), batch.lengths - 1] == batches.end
         ).all()
-        assert not np.isin(shown, [batches.bos, batches.eos, batches.pad]).any()
+        assert not np.isin(shown, [batches.start, batches.end, batches.pad]).any()
         fates.update(
             masked=int((shown == batches.mask).sum()), kept=int((shown == batch.targets).sum()), all=len(shown)
         )

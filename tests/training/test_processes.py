@@ -30,6 +30,12 @@ def newest_step(folder):
     return max(step_folders(folder), default=0)
 
 
+def assert_nearly_the_same(*folders):
+    first, second = (read_checkpoint(folder).model.weights for folder in folders)
+    compared = [key for key in first if not key.endswith("key.bias")]  # whose gradient is rounding noise
+    torch.testing.assert_close([first[key] for key in compared], [second[key] for key in compared], rtol=0, atol=1e-4)
+
+
 def test_kill_9_at_any_moment_loses_nothing(train, tmp_path):
     folder, flags = tmp_path / "killed", [*RUN, "--save_every=3"]
     for moment in (
@@ -93,11 +99,8 @@ import sys
 from pathlib import Path
 from parity.run import CheckOptions, run_check
 from polylm_torch.training.ranks import joined
-from polylm_torch.training.step import Trainer
 
 with joined("cpu", ()) as ranks:
-    step = Trainer.step
-    Trainer.step = lambda trainer, towers: step(trainer, [towers[ranks.rank]])
     report = run_check(CheckOptions(sys.argv[1], against=Path(sys.argv[2])))
     if ranks.rank == 0:
         print(ranks.size, "ranks:", report.text())
@@ -118,9 +121,17 @@ def test_two_ranks_stop_on_a_signal_and_one_device_finishes_their_run(train, tmp
     process.terminate()
     status, _, err = finish(process)
     assert status == 128 + signal.SIGTERM and "2 ranks" in err, err
-    flags += ["--accumulate=2", f"--steps={newest_step(folder) + 3}"]
+    flags += [f"--steps={newest_step(folder) + 3}"]
     assert "resuming" in train("ranks", *flags).err
-    train("alone", *flags)
-    ranks, alone = read_checkpoint(folder).weights, read_checkpoint(tmp_path / "alone").weights
-    compared = [key for key in alone if not key.endswith("key.bias")]  # whose gradient is rounding noise
-    torch.testing.assert_close([ranks[key] for key in compared], [alone[key] for key in compared], rtol=0, atol=1e-4)
+    train("alone", *flags, "--accumulate=2")
+    assert_nearly_the_same(folder, tmp_path / "alone")
+
+
+@pytest.mark.parametrize("towers", [1, 3])
+def test_two_ranks_share_out_any_number_of_towers(train, tmp_path, towers):
+    flags = *RUN, "--device=cpu", "--steps=6"
+    train("alone", *flags, f"--accumulate={towers}")
+    train("ranks", *flags, f"--accumulate={towers}", "--steps=2")
+    status, _, err = finish(start_training(tmp_path / "ranks", *flags, "--gpus=0,1"))
+    assert status == 0, err
+    assert_nearly_the_same(tmp_path / "ranks", tmp_path / "alone")

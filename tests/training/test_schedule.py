@@ -3,7 +3,7 @@ import pytest
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Restart
 from polylm_torch.training.adam import TensorFlowAdam
-from polylm_torch.training.schedule import rates_at, why_spent
+from polylm_torch.training.schedule import rates_at, reason_to_restart
 
 OPTIONS = TrainingOptions(
     n_batches=1000, learning_rate=1.0, lr_warmup_steps=100, dl_warmup_steps=400, ml_warmup_steps=0
@@ -28,11 +28,11 @@ def test_a_restart_warms_up_over_a_tenth_and_no_step_is_wasted():
     [(0, 10, False), (500, 1000, False), (500, 1001, True), (890, 900, False), (910, 920, True)],
 )
 def test_when_a_schedule_counts_as_used_up(step, last_step, spent):
-    assert bool(why_spent(OPTIONS, step, last_step, None)) == spent
+    assert bool(reason_to_restart(OPTIONS, step, last_step, None)) == spent
 
 
 def test_beta1s_power_reaches_zero_as_in_tensorflow():
     adam = TensorFlowAdam({})
     for _ in range(1000):
         adam.count_step()
-    assert (adam.state.beta1_power, adam.state.beta2_power) == (0, pytest.approx(0.999**1001, rel=1e-4))
+    assert (adam.beta1_power, adam.beta2_power) == (0, pytest.approx(0.999**1001, rel=1e-4))

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import polylm_torch
-from parity.run import CheckOptions, run_check
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.training import request
+from polylm_torch.checkpoint.validation import check_moments
 from polylm_torch.training.growth import grow
+from polylm_torch.training.job import Job
 from tests.helpers import FINISHED, TINY, TOY, TOY_CORPUS, assert_same_state
 
 # Words of the toy grammar that belong to one of each ambiguous word's two topics.
@@ -51,8 +51,7 @@ def test_the_quick_recipe_separates_topics_where_the_papers_does_not(train, poly
     assert purity(tmp_path / "quick") > 0.9
     assert purity(FINISHED) < 0.65  # the authors' program, with the paper's recipe, on the same corpus
     assert polylm("export", tmp_path / "quick", "--format=tf", tmp_path / "tf").status == 0
-    report = run_check(CheckOptions(tmp_path / "tf", converted=tmp_path / "quick"))
-    assert report.passed, report.text()
+    assert_same_state(tmp_path / "tf", tmp_path / "quick")
 
 
 @pytest.mark.parametrize("stop_at", [30, 97, 98])
@@ -70,27 +69,33 @@ def grown(tmp_path):
     """The toy corpus with `otter` renamed, and `judge` standing also for `typist`."""
     (tmp_path / "text").write_text(TOY_CORPUS.read_text().replace("otter", "beaver").replace("typist", "judge"))
     (tmp_path / "senses").write_text("judge 2\nbank 4\nbeaver 2\notter 2\n")
-    asked = request.Request(tmp_path / "run", tmp_path / "text", n_senses_file=tmp_path / "senses", extend_vocab=True)
+    asked = Job(tmp_path / "run", tmp_path / "text", n_senses_file=tmp_path / "senses", extend_vocab=True)
     return grow(read_checkpoint(TOY), asked, torch.device("cpu"))
 
 
 def test_growing_leaves_every_weight_and_moment_where_it_was(grown, tmp_path):
     old = read_checkpoint(TOY)
-    assert grown.vocabulary.tokens == [*old.vocabulary.tokens, "beaver"]
-    assert grown.vocabulary.n_sense_rows == old.vocabulary.n_sense_rows + 4
-    grown.validate(tmp_path)
-    before, after = old.build_model().sense_rows, grown.build_model().sense_rows[: len(old.vocabulary)]
+    assert grown.model.vocabulary.tokens == [*old.model.vocabulary.tokens, "beaver"]
+    assert grown.model.vocabulary.n_sense_rows == old.model.vocabulary.n_sense_rows + 4
+    check_moments(grown.training.adam, grown.model, tmp_path)
+    before, after = old.model.network.sense_rows, grown.model.network.sense_rows[: len(old.model.vocabulary)]
     used = before > 0
-    for was, now in (old.weights, grown.weights), (old.adam.m, grown.adam.m), (old.adam.v, grown.adam.v):
+    for was, now in (
+        (old.model.weights, grown.model.weights),
+        (old.training.adam.m, grown.training.adam.m),
+        (old.training.adam.v, grown.training.adam.v),
+    ):
         assert torch.equal(was["embeddings"][before[used]], now["embeddings"][after[used]])
         assert torch.equal(was["biases"][before[used] - 1], now["biases"][after[used] - 1])
         assert torch.equal(was["sense_weights"][used], now["sense_weights"][: len(used)][used])
         assert all(torch.equal(was[key], now[key]) for key in was if "bert" in key)
-    torch.testing.assert_close(grown.weights["mean_qp"].sum(1), torch.ones(len(grown.vocabulary)), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        grown.model.weights["mean_qp"].sum(1), torch.ones(len(grown.model.vocabulary)), atol=1e-4, rtol=0
+    )
 
 
 def test_a_new_sense_comes_from_the_new_contexts(grown):
-    model = polylm_torch.LoadedModel(grown.build_model(), grown.vocabulary)
+    model = polylm_torch.LoadedModel(grown.model.network, grown.model.vocabulary, grown.model.stream)
     in_court = model.disambiguate("the judge ruled the verdict near the federal court .", "judge")
     at_a_desk = model.disambiguate("the judge clicked the file near the wireless mouse .", "judge")
     assert {in_court.argmax(), at_a_desk.argmax()} == {0, 1}
@@ -108,8 +113,8 @@ def test_a_grown_model_trains_resumes_and_goes_back_to_tensorflow(grown, train, 
     )
     assert train("run", *flags, "--steps=2").status == train("run", *flags, "--steps=3").status == 0
     polylm("export", tmp_path / "run", "--format=tf", tmp_path / "tf")
-    back = read_checkpoint(tmp_path / "tf").vocabulary
-    assert (back.tokens, back.n_senses) == (grown.vocabulary.tokens, grown.vocabulary.n_senses)
+    back = read_checkpoint(tmp_path / "tf").model.vocabulary
+    assert (back.tokens, back.n_senses) == (grown.model.vocabulary.tokens, grown.model.vocabulary.n_senses)
 
 
 def test_senses_cannot_be_taken_away(train, tmp_path):
@@ -117,3 +122,13 @@ def test_senses_cannot_be_taken_away(train, tmp_path):
     assert train("run", "--init_from", TOY, "--n_senses_file", tmp_path / "senses", "--steps=1").refused(
         "only be added"
     )
+
+
+def test_the_split_undoes_the_first_stages_tilt_towards_rare_words(train, tmp_path):
+    """A model that has learned nothing else must predict words as often as the corpus has them."""
+    train("run", "--preset=quick", *TINY, "--steps=2")
+    model = polylm_torch.load(tmp_path / "run")
+    biases, vocabulary = model.model.biases.detach(), model.vocabulary
+    common, rare = vocabulary.id("."), vocabulary.id("otter")
+    odds = biases[model.model.sense_rows[common, 0] - 1] - biases[model.model.sense_rows[rare, 0] - 1]
+    assert odds.exp() == pytest.approx(vocabulary.counts[common] / vocabulary.counts[rare], rel=0.05)

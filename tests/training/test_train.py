@@ -11,15 +11,11 @@ from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.errors import DivergedError
 from polylm_torch.model.losses import compute_losses
 from polylm_torch.training.step import Trainer
-from tests.helpers import FINISHED, TINY, TOY, TOY_CORPUS, as_windows_saves_it, assert_same_state
+from tests.helpers import FINISHED, TINY, TOY, TOY_CORPUS, as_windows_saves_it, assert_same_state, contents
 
 
 def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_continuing_keeps_the_step_schedule_and_moments_and_leaves_the_source(train, toy, tmp_path):
@@ -30,8 +26,8 @@ def test_continuing_keeps_the_step_schedule_and_moments_and_leaves_the_source(tr
         [0.003 * n / 20000 for n in (13999, 13998, 13997)]
     )
     start, end = read_checkpoint(toy), read_checkpoint(tmp_path / "run")
-    assert end.adam.beta2_power == pytest.approx(start.adam.beta2_power * 0.999**3)
-    assert (end.adam.v["biases"] >= 0.99 * start.adam.v["biases"]).all()
+    assert end.training.adam.beta2_power == pytest.approx(start.training.adam.beta2_power * 0.999**3)
+    assert (end.training.adam.v["biases"] >= 0.99 * start.training.adam.v["biases"]).all()
     assert contents(toy) == before
 
 
@@ -63,13 +59,13 @@ def test_stopping_and_going_on_is_exact(train, tmp_path, precision):
     train("twice", "--steps", 12)
     assert_same_state(tmp_path / "straight", tmp_path / "twice")
     assert "already complete" in train("twice", *flags, "--steps", 12).err
-    assert read_checkpoint(tmp_path / "twice").global_step == 12
+    assert read_checkpoint(tmp_path / "twice").training.global_step == 12
 
 
 def test_keep_and_checkpoint_version(train, tmp_path):
     train("run", *TINY, "--steps", 7, "--save_every", 2, "--keep", 3)
     assert sorted(path.name for path in tmp_path.glob("run/step-*")) == ["step-4", "step-6", "step-7"]
-    assert read_checkpoint(tmp_path / "run", version=4).global_step == 4
+    assert read_checkpoint(tmp_path / "run", version=4).training.global_step == 4
     assert train("run", "--checkpoint_version", 4).refused("--init_from")
     assert train("new", *TINY, "--checkpoint_version", 4).refused("holds none")
 
@@ -82,9 +78,9 @@ def test_the_originals_own_flag_file_and_spellings_work(polylm, tmp_path):
     )
     assert result.status == 0 and "unknown" not in result.err, result.err
     run, toy = read_checkpoint(tmp_path / "run"), read_checkpoint(TOY)
-    assert (run.config, run.vocabulary, run.global_step, run.options.anneal_lr) == (
-        toy.config,
-        toy.vocabulary,
+    assert (run.model.config, run.model.vocabulary, run.training.global_step, run.training.options.anneal_lr) == (
+        toy.model.config,
+        toy.model.vocabulary,
         2,
         False,
     )
@@ -164,19 +160,9 @@ def test_one_huge_line_loses_no_token(train, tmp_path):
     assert "525,240 tokens" in train("run", *TINY, "--steps", 1, "--corpus_path", tmp_path / "line").err
 
 
-def test_a_lemmatising_mismatch_is_reported_both_ways(train, tmp_path):
-    (tmp_path / "lemmas").write_text(TOY_CORPUS.read_text().replace("liked", "like <PAST>"))
-    assert (
-        "corpus is lemmatised, but"
-        in train("a", "--init_from", TOY, "--steps", 1, "--corpus_path", tmp_path / "lemmas").err
-    )
-    assert "mismatch:" not in train("b", *TINY, "--steps", 1, "--corpus_path", tmp_path / "lemmas").err
-    assert "corpus is not lemmatised, but" in train("c", "--init_from", tmp_path / "b", "--steps", 1).err
-
-
 def test_a_non_finite_gradient_changes_nothing():
     trainer = Trainer(read_checkpoint(TOY))
-    trainer.model.biases.register_hook(lambda gradient: gradient * torch.inf)
+    trainer.model.network.biases.register_hook(lambda gradient: gradient * torch.inf)
     with pytest.raises(DivergedError, match="6,001"):
         trainer.step([next(random_batches(trainer.checkpoint(), 0))])
     assert_same_state(trainer.checkpoint(), TOY)

@@ -1,9 +1,41 @@
-"""The operations that the model's speed comes from. Each is tested against its plain formula."""
+"""The operations that the model is written in, and the one place that chooses how each is computed.
 
-from polylm_torch.model.ops.attention import attention
-from polylm_torch.model.ops.dropout import add_dropped, drop
-from polylm_torch.model.ops.linear import linear, linear_gelu
-from polylm_torch.model.ops.logsumexp import logsumexp_of_scores
-from polylm_torch.model.ops.table import SharedTable
+Each is a formula of plain.py. On a CPU, a kernel that gives the same values takes its place, unless the
+kernel does not work here, the model is being compiled, or POLYLM_PLAIN_OPS is set.
+"""
 
-__all__ = ["SharedTable", "add_dropped", "attention", "drop", "linear", "linear_gelu", "logsumexp_of_scores"]
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+from polylm_torch.model.ops import plain
+from polylm_torch.model.ops.cpu import attention as cpu_attention
+from polylm_torch.model.ops.cpu import dense, dropout, logsumexp, table
+
+PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
+
+Operation = TypeVar("Operation", bound=Callable[..., Tensor])
+
+
+def _either(formula: Operation, kernel: Operation, works: Callable[[torch.dtype], bool] = lambda _: True) -> Operation:
+    def operation(x: Tensor, *rest: Any) -> Tensor:
+        if torch.compiler.is_compiling() or PLAIN_ONLY or not x.is_cpu or x.dtype in (torch.float16, torch.float64):
+            return formula(x, *rest)
+        return (kernel if works(x.dtype) else formula)(x, *rest)
+
+    return cast(Operation, operation)
+
+
+linear = _either(plain.linear, dense.linear)
+linear_gelu = _either(plain.linear_gelu, dense.linear_gelu)
+layer_norm = _either(plain.layer_norm, dense.layer_norm)
+drop = _either(plain.drop, dropout.drop)
+add_dropped = _either(plain.add_dropped, dropout.add_dropped)
+attention = _either(plain.attention, cpu_attention.attention, cpu_attention.works)
+logsumexp_of_scores = _either(plain.logsumexp_of_scores, logsumexp.logsumexp_of_scores)
+shared_table = _either(plain.shared_table, table.shared_table)
+look_up = _either(plain.look_up, table.look_up)
+for_each_token = _either(plain.for_each_token, table.for_each_token)

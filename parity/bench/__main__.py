@@ -1,0 +1,5 @@
+import sys
+
+from parity.bench.command import main
+
+sys.exit(main())

@@ -1,0 +1,169 @@
+"""One measurement of the benchmark. Each runs in a process of its own: python -m parity.bench.workload JOB."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import count
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from polylm_torch.checkpoint.options import TrainingOptions
+from polylm_torch.model.config import ModelConfig
+from polylm_torch.text.streams.plain import PlainStream
+from polylm_torch.text.vocabulary import Vocabulary
+
+N_TOKENS, N_POLYSEMOUS = 86_000, 10_143  # 157,000 senses, as in the paper
+ROWS = 32
+# As the presets have them. Those import torch, which has no place in the reference's measured memory.
+SIZES = {"small": ModelConfig(), "base": ModelConfig(256, 1024, n_prediction_layers=12)}
+INFERENCE_INSTANCES, INFERENCE_LENGTHS = 256, (10, 100)
+
+
+def paper_vocabulary() -> Vocabulary:
+    """Made-up words with Zipf's frequencies."""
+    counts = {f"w{rank}": 10**8 // rank for rank in range(1, N_TOKENS - 4)}  # and five special tokens
+    return Vocabulary.from_counts(counts.items(), 0).with_senses_by_count(10**8 // N_POLYSEMOUS, 8)
+
+
+def training_inputs(vocabulary: Vocabulary, length: int) -> Iterator[dict[str, np.ndarray]]:
+    """Full rows, and a number of targets that varies from batch to batch as it does in training."""
+    rng, frequencies = np.random.default_rng(0), np.array(vocabulary.counts) / sum(vocabulary.counts)
+    for _ in count():
+        unmasked = rng.choice(len(vocabulary), (ROWS, length), p=frequencies)
+        unmasked[:, [0, -1]] = vocabulary.frame_ids[:2]
+        positions = np.flatnonzero(np.pad(rng.random((ROWS, length - 2)) < TrainingOptions.mask_prob, ((0, 0), (1, 1))))
+        masked = unmasked.copy()
+        masked.flat[positions] = vocabulary.mask_id
+        yield {
+            "unmasked": unmasked,
+            "masked": masked,
+            "lengths": np.full(ROWS, length),
+            "target_positions": positions,
+            "targets": unmasked.flat[positions],
+        }
+
+
+def inference_inputs(vocabulary: Vocabulary) -> tuple[list[list[int]], list[int]]:
+    rng, frequencies = np.random.default_rng(0), np.array(vocabulary.counts) / sum(vocabulary.counts)
+    sizes = np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES).round().astype(int) - 2  # less <S> and </S>
+    rows = [rng.choice(len(vocabulary), [size], p=frequencies).tolist() for size in rng.permutation(sizes)]
+    return rows, [int(rng.integers(len(row))) for row in rows]
+
+
+def matrix_flops(task: str, config: ModelConfig, length: int) -> float:
+    """The arithmetic of the matrix products that the port cannot avoid."""
+    D, F = config.embedding_size, config.bert_intermediate_size
+
+    def encoders(L: int, targets: float, layers: list[int]) -> float:
+        attention, after_it = 2 * L * (3 * D * D + 2 * L * D), 2 * (D * D + 2 * D * F)
+        # Every pass but the first needs its last layer at the targets alone.
+        return sum(layers) * (attention + L * after_it) - (len(layers) - 1) * (L - targets) * after_it
+
+    disambiguation, prediction = config.n_disambiguation_layers, config.n_prediction_layers
+    if task == "infer":
+        return sum(
+            encoders(round(L), 1, [disambiguation, prediction])
+            for L in np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES)
+        )
+    targets = TrainingOptions.mask_prob * (length - 2)
+    softmax = 2 * targets * D * (N_TOKENS + 7 * N_POLYSEMOUS)
+    return 3 * ROWS * (encoders(length, targets, [disambiguation, disambiguation, prediction]) + softmax)
+
+
+def _reference(task: str, config: ModelConfig, vocabulary: Vocabulary, length: int) -> Callable[[], object]:
+    from parity.reference_side import build_reference, query_inputs
+
+    reference = build_reference(
+        config if task == "train" else replace(config, dropout=0.0), TrainingOptions(), vocabulary
+    )
+    if task == "train":
+        batches = training_inputs(vocabulary, length)
+        return lambda: reference.step([next(batches)])
+    rows, foci = inference_inputs(vocabulary)
+    groups = [slice(start, start + ROWS) for start in range(0, len(rows), ROWS)]
+    return lambda: [reference.infer(query_inputs(rows[g], foci[g], vocabulary, length), ["qp"]) for g in groups]
+
+
+def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> Callable[[], object]:
+    import torch
+
+    from parity.port_side import as_batch
+    from polylm_torch.api import LoadedModel
+    from polylm_torch.checkpoint.state import Checkpoint
+    from polylm_torch.model.devices import PRECISIONS, choose_device
+    from polylm_torch.sense_model import SenseModel, new_network
+    from polylm_torch.training.step import Trainer
+
+    device, precision = choose_device(job["device"]), PRECISIONS[job["implementation"]]
+    model = SenseModel(new_network(config, vocabulary, torch.Generator().manual_seed(0)), vocabulary, PlainStream())
+    if job["task"] == "train":
+        trainer = Trainer(Checkpoint(model), device, precision)
+        batches = training_inputs(vocabulary, job["length"])
+        return lambda: trainer.step([as_batch(next(batches))])
+    loaded = LoadedModel(model.on(device, precision).network, vocabulary, model.stream)
+    rows, foci = inference_inputs(vocabulary)
+    texts = [[vocabulary.tokens[token] for token in row] for row in rows]
+    return lambda: loaded.disambiguate_batch(texts, foci)
+
+
+def _matrix_rate(job: dict[str, Any]) -> float:
+    """The best rate, in operations a second, of a product the size of BASE's largest."""
+    import torch
+
+    from polylm_torch.model.devices import PRECISIONS, choose_device
+
+    options: dict[str, Any] = {"device": choose_device(job["device"]), "dtype": PRECISIONS[job["implementation"]]}
+    x, weight = torch.randn(4096, 256, **options), torch.randn(256, 1024, **options)
+    y = x @ weight
+    seconds = _times(lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item(), 12)
+    return 10 * 2 * 4096 * 256 * 1024 / min(seconds)
+
+
+def _times(work: Callable[[], object], repeats: int) -> list[float]:
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def _peak_bytes() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def measure(job: dict[str, Any]) -> dict[str, Any]:
+    if job["task"] == "matrix":
+        return {"flops_per_second": _matrix_rate(job)}
+    config, vocabulary = SIZES[job["size"]], paper_vocabulary()
+    if job["implementation"] == "reference_tf":
+        work = _reference(job["task"], config, vocabulary, job["length"])
+    else:
+        work = _port(job, config, vocabulary)
+    warm_up, repeats = (4, 9) if job["task"] == "train" else (1, 3)
+    seconds = median(_times(work, warm_up + repeats)[warm_up:])
+    return {"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": matrix_flops(job["task"], config, job["length"])}
+
+
+def main(job: dict[str, Any]) -> None:
+    """The port gets the process's settings that the `polylm` command gives it."""
+    with ExitStack() as settings:
+        if job["implementation"] != "reference_tf":
+            from polylm_torch.process import fast_products, reuse_freed_memory
+
+            reuse_freed_memory()
+            settings.enter_context(fast_products())
+        print(json.dumps(measure(job)))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""The model folders of the original program, read and written without TensorFlow."""

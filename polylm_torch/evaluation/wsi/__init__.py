@@ -1,0 +1,1 @@
+"""Word sense induction: its data, its keys and its scores."""

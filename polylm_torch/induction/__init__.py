@@ -1,0 +1,1 @@
+"""Giving words senses from their contexts, with no gradient step."""

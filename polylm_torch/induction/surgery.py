@@ -1,0 +1,110 @@
+"""Adding to a model: words, senses, or a disambiguation encoder. The model that is given is not changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from polylm_torch.model.senses import sense_table
+from polylm_torch.sense_model import SenseModel, build_network, new_network
+from polylm_torch.text.vocabulary import Vocabulary
+
+
+class Split(NamedTuple):
+    """How one sense of a token becomes k. The first of them takes its place, and the others are appended."""
+
+    slot: int  # of the sense that is divided
+    embedding_shifts: Tensor  # [k, D] from that sense's embedding
+    bias_shifts: Tensor  # [k]
+    weight_shifts: Tensor  # [k] from its entry in sense_weights; their softmax is the senses' shares
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A grown model, with what is needed to grow anything else that has a value for each parameter."""
+
+    model: SenseModel
+    rows: "RowMap"
+
+
+@dataclass(frozen=True)
+class RowMap:
+    sources: Tensor  # [S - 1] for each row but the dummy, the old row that it is or comes from
+    is_old: Tensor  # [S - 1]
+    n_new_tokens: int
+
+    @classmethod
+    def between(cls, old: Tensor, new: Tensor, parents: Mapping[int, int]) -> "RowMap":
+        """From two sense tables, and for each token with new rows the row that they come from."""
+        known = torch.cat([old, old.new_zeros(len(new) - len(old), old.shape[1])])
+        parent_rows = torch.tensor([parents.get(token, 0) for token in range(len(new))])
+        return cls(
+            torch.where(known > 0, known, parent_rows[:, None])[new > 0], (known > 0)[new > 0], len(new) - len(old)
+        )
+
+    def resize(self, tensors: Mapping[str, Tensor], inherit: bool) -> dict[str, Tensor]:
+        """A new row is a copy of the one that it comes from if `inherit`. Whatever else is new is 0."""
+        result, kept = dict(tensors), self.is_old | inherit
+        result["embeddings"] = torch.cat(
+            [tensors["embeddings"][:1], tensors["embeddings"][self.sources] * kept[:, None]]
+        )
+        result["biases"] = tensors["biases"][self.sources - 1] * kept
+        for key in {"sense_weights", "mean_qp", "mean_qd"} & tensors.keys():
+            result[key] = torch.cat([tensors[key], tensors[key].new_zeros(self.n_new_tokens, tensors[key].shape[1])])
+        return result
+
+
+def add_words(model: SenseModel, counts: Mapping[str, int], generator: torch.Generator) -> Grown:
+    """New words start near the unknown token, which is how the model has read them so far."""
+    old, unknown = model.vocabulary, model.vocabulary.unknown_id
+    row = int(model.network.sense_rows[unknown, model.network.mean_qp[unknown].argmax()])
+    grown = _resized(model, old.with_tokens(counts), dict.fromkeys(range(len(old), len(old) + len(counts)), row))
+    weights, first = grown.model.weights, old.n_sense_rows
+    weights["embeddings"][first:] += jitter(weights["embeddings"][row], len(counts), generator)
+    weights["biases"][first - 1 :] += (torch.tensor(list(counts.values())) / max(1, sum(counts.values()))).log()
+    weights["mean_qp"][len(old) :, 0] = weights["mean_qd"][len(old) :, 0] = 1
+    return grown
+
+
+def split_senses(model: SenseModel, splits: Mapping[int, Split]) -> Grown:
+    """`splits` is by token id."""
+    old = model.vocabulary
+    totals = {old.tokens[token]: old.n_senses[token] + len(split.bias_shifts) - 1 for token, split in splits.items()}
+    parents = {token: int(model.network.sense_rows[token, split.slot]) for token, split in splits.items()}
+    grown = _resized(model, old.with_senses(totals), parents)
+    weights = grown.model.weights
+    for token, split in splits.items():
+        slots = [split.slot, *range(old.n_senses[token], grown.model.vocabulary.n_senses[token])]
+        rows = grown.model.network.sense_rows[token, slots]
+        weights["embeddings"][rows] += split.embedding_shifts
+        weights["biases"][rows - 1] += split.bias_shifts
+        weights["sense_weights"][token, slots] = weights["sense_weights"][token, split.slot] + split.weight_shifts
+        for means in weights["mean_qp"][token], weights["mean_qd"][token]:
+            means[slots] = means[split.slot] * split.weight_shifts.softmax(0)
+    return grown
+
+
+def add_disambiguation_encoder(model: SenseModel, generator: torch.Generator) -> SenseModel:
+    """It is a copy of the prediction encoder's first layers, turned down at its output.
+
+    Until it has learned, it then passes on about the mean of each word's senses, which the prediction
+    encoder knows, and not a sense at random.
+    """
+    network = new_network(replace(model.config, use_disambiguation_layer=True), model.vocabulary, generator)
+    network.load_state_dict(model.weights, strict=False)
+    network.encoder("disambiguation").start_from(network.encoder("prediction"), gain=0.2)
+    return replace(model, network=network)
+
+
+def jitter(embedding: Tensor, n: int, generator: torch.Generator) -> Tensor:
+    """Small offsets [n, D], without which copies of an embedding would get the same gradients for ever."""
+    return 0.1 * embedding.std() * torch.randn(n, len(embedding), generator=generator)
+
+
+def _resized(model: SenseModel, vocabulary: Vocabulary, parents: Mapping[int, int]) -> Grown:
+    table = sense_table(vocabulary.n_senses, model.config.max_senses_per_word)
+    rows = RowMap.between(model.network.sense_rows, table, parents)
+    network = build_network(model.config, vocabulary, rows.resize(model.weights, inherit=True))
+    return Grown(SenseModel(network, vocabulary, model.stream), rows)

@@ -1,0 +1,1 @@
+"""Questions to a model about tokens, in batches."""

@@ -1,0 +1,25 @@
+"""Locks on folders that several processes could write to."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from polylm_torch.errors import InputError
+
+
+@contextmanager
+def locked(path: Path, wait_seconds: float, busy: str) -> Iterator[None]:
+    """`busy` says who else might hold the lock, and what to do about that."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(wait_seconds)
+    except Timeout:
+        # Where a file system has no locks of its own, the file itself is the lock, and can outlive its process.
+        raise InputError(f"{busy}. If none is running any more, its lock was left behind: delete {path}") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,95 @@
+"""The object at the centre: a network, its vocabulary and its token stream.
+
+Reading and writing folders, inducing senses, training, analysing and evaluating all take one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polylm_torch.errors import InputError
+from polylm_torch.model.config import ModelConfig
+from polylm_torch.model.devices import CPU
+from polylm_torch.model.polylm import PolyLM
+from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.vocabulary import Vocabulary
+
+MAX_PARAMETERS = 20_000_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SenseModel:
+    network: PolyLM
+    vocabulary: Vocabulary
+    stream: TokenStream
+
+    @property
+    def config(self) -> ModelConfig:
+        return self.network.config
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        """The network's own tensors, by their keys in its state dict."""
+        return self.network.state_dict()
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.embeddings.device
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.network.parameters())
+
+    def on(self, device: torch.device = CPU, precision: torch.dtype | None = None, copy: bool = False) -> "SenseModel":
+        """The same model on a device and in a precision. Unless `copy`, it shares the tensors that need not move."""
+        weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}
+        return replace(self, network=build_network(self.config, self.vocabulary, weights, precision).to(device))
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.vocabulary and word not in self.vocabulary.spelling.special_tokens
+
+    def word_id(self, word: str) -> int:
+        """Never that of the unknown token, whose senses would say nothing about the word."""
+        if word not in self:
+            raise InputError(
+                f"unknown word: {word!r} is not in the model's vocabulary, which is {self.stream.description}"
+            )
+        return self.vocabulary.id(word)
+
+    def n_senses(self, word: str) -> int:
+        """1 for an unknown word."""
+        return self.vocabulary.n_senses[self.vocabulary.id(word)] if word in self else 1
+
+    @cached_property
+    def word_ids(self) -> np.ndarray:
+        """The ids of all but the special tokens and the suffixes."""
+        special = self.vocabulary.spelling.special_tokens
+        ids = self.vocabulary.ids.items()
+        return np.array([i for token, i in ids if token not in special and not self.stream.is_suffix(token)], np.int64)
+
+
+def empty_network(config: ModelConfig, vocabulary: Vocabulary, precision: torch.dtype | None = None) -> PolyLM:
+    """A network whose parameters have shapes but no memory."""
+    with torch.device("meta"):
+        return PolyLM(config, vocabulary.n_senses, vocabulary.unpredictable_ids, precision)
+
+
+def build_network(
+    config: ModelConfig, vocabulary: Vocabulary, weights: Mapping[str, Tensor], precision: torch.dtype | None = None
+) -> PolyLM:
+    """A network in evaluation mode that shares the given tensors."""
+    network = empty_network(config, vocabulary, precision)
+    network.load_state_dict(weights, assign=True)
+    return network.eval()
+
+
+def new_network(config: ModelConfig, vocabulary: Vocabulary, generator: torch.Generator) -> PolyLM:
+    """A network with random weights, as the original draws them."""
+    size = sum(parameter.numel() for parameter in empty_network(config, vocabulary).parameters())
+    if size > MAX_PARAMETERS:
+        raise InputError(f"these sizes give {size:,} parameters, and the limit is {MAX_PARAMETERS:,}; check the flags")
+    return PolyLM(config, vocabulary.n_senses, vocabulary.unpredictable_ids).initialise(generator).eval()

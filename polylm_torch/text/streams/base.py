@@ -1,0 +1,71 @@
+"""What a token stream is: the way in which a model reads text."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from polylm_torch.text.tokeniser import Token
+from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Spelling
+
+
+class Word(NamedTuple):
+    stem: str  # the token whose senses are the word's
+    suffixes: tuple[str, ...] = ()
+
+
+class Sentence(NamedTuple):
+    words: list[Token]  # as they stand in the text
+    tokens: list[str]
+    starts: list[int]  # each word's place among the tokens
+
+
+@dataclass(frozen=True)
+class TokenStream(ABC):
+    """A model saves its stream's name and fields, so the fields must be ones that JSON can hold."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]  # completes "this text is ..."
+    prepare_flags: ClassVar[str]  # with which `polylm prepare` writes it
+
+    @property
+    def spelling(self) -> Spelling:
+        return ORIGINAL_SPELLING
+
+    @abstractmethod
+    def split(self, text: str) -> list[Token]:
+        """The words of raw text, with their character spans."""
+
+    @abstractmethod
+    def analyse(self, words: Sequence[str]) -> list[Word]:
+        """The tokens that each of a sentence's words becomes."""
+
+    @abstractmethod
+    def is_content_word(self, token: str) -> bool:
+        """Whether a token is worth giving senses to."""
+
+    def is_suffix(self, token: str) -> bool:
+        """Whether a token belongs to the word before it, so that a text is never cut there."""
+        return False
+
+    def with_lemma(self, word: Word, lemma: str, pos: str, as_published: bool = False) -> Word:
+        """A word's tokens, given that its lemma and part of speech are known."""
+        return word
+
+    def shows_in(self, counts: Mapping[str, int]) -> bool:
+        """Whether tokens with these counts bear marks that only this stream makes."""
+        return False
+
+    def read(self, text: str) -> Sentence:
+        words = self.split(text)
+        return Sentence(words, *flatten(self.analyse([word.text for word in words])))
+
+
+def flatten(words: Sequence[Word]) -> tuple[list[str], list[int]]:
+    """The tokens of the words, and where each word starts among them."""
+    tokens: list[str] = []
+    starts = []
+    for word in words:
+        starts.append(len(tokens))
+        tokens += (word.stem, *word.suffixes)
+    return tokens, starts

@@ -1,0 +1,69 @@
+"""The original's two files that define a vocabulary: vocab.txt and the senses file."""
+
+import logging
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+from polylm_torch.errors import InputError
+from polylm_torch.files import read_lines
+from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Entry, Spelling, with_special_tokens
+
+log = logging.getLogger(__name__)
+
+
+def format_counts(entries: Iterable[Entry], spelling: Spelling = ORIGINAL_SPELLING) -> str:
+    """The content of a vocab.txt."""
+    listed = with_special_tokens(entries, spelling)
+    lines = [f"{len(listed)} {sum(count for _, count in listed)}", *(f"{token} {count}" for token, count in listed)]
+    return "\n".join(lines) + "\n"
+
+
+def read_counts(path: Path) -> list[Entry]:
+    """The entries of a vocab.txt that the original would read, in file order.
+
+    It lists every token of a corpus, so a token can hold any character, and can come twice.
+    """
+    lines = read_lines(path, verbatim=True)
+    number, line = next(lines, (1, ""))
+    header = line.split()
+    if len(header) != 2 or not all(map(_is_count, header)):
+        raise InputError(f"{path}, line {number}: expected '<entries> <tokens in the corpus>', not {line[:60]!r}")
+    entries = []
+    for number, line in islice(lines, int(header[0])):
+        fields = line.split()
+        if len(fields) != 2:
+            log.warning("%s, line %d: skipped, as by the original: it is not '<token> <count>'", path, number)
+        elif not _is_count(fields[1]):
+            raise InputError(f"{path}, line {number}: the count {fields[1][:60]!r} is not a whole number")
+        else:
+            entries.append((fields[0], int(fields[1])))
+    if unread := sum(1 for _ in lines):
+        log.warning("%s: %d lines past the %s that its header states are ignored", path, unread, header[0])
+    elif len(entries) < int(header[0]):
+        log.warning("%s has %d entries, but its header states %s", path, len(entries), header[0])
+    return entries
+
+
+def read_n_senses(
+    path: Path, max_senses: int, spelling: Spelling = ORIGINAL_SPELLING, keep_mark: bool = False
+) -> dict[str, int]:
+    """The lines of a senses file, in the order in which they take effect. Further columns are ignored."""
+    n_senses: dict[str, int] = {}
+    for number, line in read_lines(path, verbatim=True, keep_mark=keep_mark):
+        fields = line.split()
+        if len(fields) < 2 or not _is_count(fields[1]):
+            raise InputError(f"{path}, line {number}: expected '<token> <senses>', not {line[:60]!r}")
+        token, count = spelling.normalise(fields[0]), int(fields[1])
+        if not 1 <= count <= max_senses:
+            raise InputError(
+                f"{path}, line {number}: {count} senses for {token!r}, but the range is 1 to {max_senses} "
+                "(--max_senses_per_word)"
+            )
+        n_senses.pop(token, None)
+        n_senses[token] = count
+    return n_senses
+
+
+def _is_count(field: str) -> bool:
+    return field.isdecimal() and len(field) <= 18

@@ -1,0 +1,53 @@
+"""The text that a run is scored on and does not train on."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from polylm_torch.checkpoint.state import Checkpoint, HeldOutLoss, Run
+from polylm_torch.corpus.store import Corpus, open_corpus
+from polylm_torch.inference.queries import mean_lm_loss
+from polylm_torch.model.batch import Batch
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.training.batches import Batches
+from polylm_torch.training.job import Job
+from polylm_torch.training.suitability import describe_corpus, require_suitable
+
+N_BATCHES = 50
+_ONE_IN, _MOST_EXAMPLES, _LEAST_CORPUS = 50, 2000, 10  # examples that are set aside
+_ROWS = 16  # in a batch of those: there are too few for more
+
+
+def examples_to_set_aside(corpus: Corpus) -> int:
+    return min(_MOST_EXAMPLES, -(-len(corpus) // _ONE_IN)) if len(corpus) >= _LEAST_CORPUS else 0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The same batches at every evaluation and in every run, whatever its seed."""
+
+    name: str
+    batches: list[Batch]
+
+    def score(self, model: SenseModel, step: int) -> HeldOutLoss:
+        return HeldOutLoss(step, mean_lm_loss(model, self.batches), self.digest())
+
+    def digest(self) -> str:
+        content = b"".join(tensor.numpy().tobytes() for batch in self.batches for tensor in batch)
+        return hashlib.sha256(content).hexdigest()[:16]
+
+
+def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) -> HeldOut | None:
+    model, options, name = checkpoint.model, checkpoint.training.options, "held-out"
+    if job.valid_path:
+        text = open_corpus(job.valid_path, model, job.cache / "held-out")
+        describe_corpus("held-out text", text, model)
+        if not job.allow_mismatch:
+            require_suitable(job.valid_path, text, model)
+    elif run.set_aside:
+        text, options = corpus.divided(run.set_aside)[1], replace(options, batch_size=_ROWS)
+        describe_corpus("held out from its end", text, model)
+    elif run.is_continued:
+        text, options, name = corpus, replace(options, batch_size=_ROWS), "training text's (none is held out)"
+    else:
+        return None
+    return HeldOut(name, Batches(text, model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])

@@ -1,0 +1,52 @@
+"""What `polylm train` was asked to do."""
+
+import shlex
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Job:
+    """Its fields are named as the flags are. None keeps the value of the run that is resumed."""
+
+    model_dir: Path
+    corpus_path: Path
+    flags: dict[str, Any] = field(default_factory=dict)  # the fields of ModelConfig and TrainingOptions given
+    preset: str | None = None
+    steps: int | None = None
+    init_from: str | None = None
+    checkpoint_version: int | None = None
+    vocab_path: Path | None = None
+    n_senses_file: Path | None = None
+    token_stream: str | None = None
+    extend_vocab: bool = False
+    allow_mismatch: bool = False
+    valid_path: Path | None = None
+    seed: int | None = None
+    precision: str | None = None
+    device: str = "auto"
+    gpus: tuple[int, ...] = ()
+    accumulate: int | None = None
+
+    @property
+    def cache(self) -> Path:
+        return self.model_dir / ".token-ids"
+
+    def command(self) -> str:
+        """The command line that asks for this job."""
+        given = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        words = ["polylm", "train"]
+        for name, value in (given | self.flags).items():
+            if isinstance(value, bool):
+                words.append(f"--{'' if value else 'no'}{name}")
+            elif name != "flags":
+                words += f"--{name}", ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        return shlex.join(words)
+
+    def continuing(self, source: Path, version: int | None = None) -> "Job":
+        """The job that trains a copy of `source` on the same corpus, in a new folder."""
+        folder = Path(f"{self.model_dir}-continued")
+        return Job(
+            folder, self.corpus_path, steps=self.steps or 1000, init_from=str(source), checkpoint_version=version
+        )

@@ -1,0 +1,47 @@
+"""Refuse text that plainly is not what a model reads. Training on it would undo the model."""
+
+import logging
+from pathlib import Path
+
+from polylm_torch.corpus.counting import count_tokens
+from polylm_torch.corpus.store import Corpus
+from polylm_torch.errors import InputError
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.streams import recognise
+
+log = logging.getLogger(__name__)
+
+# The share of unknown tokens that is too high: this much, and this much more than in the model's own corpus.
+MOST_UNKNOWN, MOST_MORE_UNKNOWN = 0.3, 0.2
+_LEAST_TOKENS, _SAMPLE_TOKENS = 100, 1_000_000  # a few sentences can lack any inflection
+
+
+def describe_corpus(name: str, corpus: Corpus, model: SenseModel) -> None:
+    unknown = f"{_unknown_share(corpus, model):.1%} {model.vocabulary.spelling.unknown}"
+    split = f"; {corpus.split_lines:,} over-long lines were split" if corpus.split_lines else ""
+    log.info("%s", f"{name}: {len(corpus.ids):,} tokens in {len(corpus):,} examples, {unknown}{split}")
+
+
+def require_suitable(path: Path, corpus: Corpus, model: SenseModel) -> None:
+    vocabulary, stream = model.vocabulary, model.stream
+    insist = "To use it as it is, give --allow_mismatch"
+    sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
+    found, expected = recognise(sample), recognise(dict(zip(vocabulary.tokens, vocabulary.counts, strict=True)))
+    if found != expected and sample.total() >= _LEAST_TOKENS:
+        raise InputError(
+            f"{path} is {found.description}, but the model's text is {stream.description}. "
+            f"Make it from the raw text with `polylm prepare {stream.prepare_flags}`. {insist}"
+        )
+    share, usual = (
+        _unknown_share(corpus, model),
+        vocabulary.counts[vocabulary.unknown_id] / max(1, sum(vocabulary.counts)),
+    )
+    if share > max(MOST_UNKNOWN, usual + MOST_MORE_UNKNOWN):
+        raise InputError(
+            f"{share:.0%} of {path} is {vocabulary.spelling.unknown} to the model, against {usual:.0%} of its own. "
+            f"Prepare it with `polylm prepare {stream.prepare_flags}`, or add its words with --extend_vocab. {insist}"
+        )
+
+
+def _unknown_share(corpus: Corpus, model: SenseModel) -> float:
+    return corpus.counts[model.vocabulary.unknown_id] / corpus.counts.sum()
