@@ -161,7 +161,7 @@ class _Comparison:
 
     def _predictions(self, prefix: str, note: str) -> Iterator[Check]:
         for path in self._present(prefix, "qd", "target_reps", "qp"):
-            yield Check(f"r, qp and qd{note}", path, _relative(*self._pair(path)), OUTPUT_BOUND)
+            yield Check(f"vectors, qp and qd{note}", path, _relative(*self._pair(path)), OUTPUT_BOUND)
         for path in self._present(prefix, "target_sense_probs", "target_token_probs"):
             yield self._closeness(f"probabilities{note}", path)
 

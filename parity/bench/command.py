@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.allocator import training_environment
+from polylm_torch.cli.allocator import tuned_environment
 from polylm_torch.cli.output import run_command, table, write_json
 
 Row = dict[str, Any]
@@ -53,7 +53,7 @@ def measure(job: Row, device: str) -> Row:
     command = [sys.executable, "-m", "parity.bench.workload", json.dumps({**job, "device": device})]
     as_in_training = job["task"] == "train" and job["implementation"] != "reference_tf"
     done = subprocess.run(
-        command, capture_output=True, text=True, env=training_environment() if as_in_training else None
+        command, capture_output=True, text=True, env=tuned_environment(training=True) if as_in_training else None
     )
     if done.returncode:
         raise OSError(f"timing {job} failed with status {done.returncode}:\n{done.stderr[-2000:]}")

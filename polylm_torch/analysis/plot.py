@@ -1,6 +1,7 @@
 """A picture of words' senses among their neighbours."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from polylm_torch.errors import InputError
-from polylm_torch.inference.senses import senses_of
+from polylm_torch.inference.senses import nearest_senses
 from polylm_torch.model.usage import IN_USE
 from polylm_torch.sense_model import SenseModel
 
@@ -18,32 +19,20 @@ MAX_LABELS = 300
 
 def plot_senses(model: SenseModel, words: Sequence[str], n_neighbours: int = 6) -> Figure:
     """The first two principal components of the senses in use and of their nearest other words."""
-    ids = list(dict.fromkeys(map(model.word_id, words)))
-    words = [model.vocabulary.tokens[token] for token in ids]
-    _require_readable(max(len(ids), min(n_neighbours, len(model.word_ids) - len(ids))))  # before any work
-    senses = [
-        sense
-        for of_word in senses_of(model, ids, 8 * (n_neighbours + len(words)))
-        for sense in of_word
-        if sense.prior >= min(IN_USE, max(other.prior for other in of_word))
-    ]
-    colours = {(sense.word, sense.number): index for index, sense in enumerate(senses)}
-    for index, sense in enumerate(senses):
-        others = [(near.word, near.sense) for near in sense.neighbours if near.word not in words and near.word in model]
-        for other in others[:n_neighbours]:
-            colours.setdefault(other, index)
-        _require_readable(len(colours))
+    senses = _senses_in_use(model, words)
+    _require_readable(len(senses))
+    colours = _with_neighbours(model, senses, n_neighbours)
+    _require_readable(len(colours))
 
-    vocabulary = model.vocabulary
-    rows = [int(model.network.sense_rows[vocabulary.id(word), number - 1]) for word, number in colours]
+    vocabulary, rows = model.vocabulary, list(colours)
     points = _principal_plane(model.network.embeddings[rows].detach().cpu().numpy())
     side = max(6.0, 0.85 * len(rows) ** 0.5)
     figure = Figure(figsize=(1.5 * side, side), dpi=110)
     axes = figure.add_axes((0.02, 0.02, 0.96, 0.96), xticks=[], yticks=[])
     axes.margins(0.12)
     labels = []
-    for index, ((word, number), point) in enumerate(zip(colours, points, strict=True)):
-        is_sense, colour = index < len(senses), f"C{colours[word, number] % 10}"
+    for row, point in zip(rows, points, strict=True):
+        (word, number), is_sense, colour = vocabulary.sense_names[row], row in senses, f"C{colours[row] % 10}"
         axes.scatter(point[0], point[1], color=colour, s=110 if is_sense else 14, marker="*" if is_sense else "o")
         text = f"{word}#{number}" if vocabulary.n_senses[vocabulary.id(word)] > 1 else word
         style: dict[str, Any] = {"fontsize": 12, "weight": "bold"} if is_sense else {"fontsize": 9}
@@ -62,6 +51,27 @@ def plot_senses(model: SenseModel, words: Sequence[str], n_neighbours: int = 6) 
         )
     _spread(figure, labels, points)
     return figure
+
+
+def _senses_in_use(model: SenseModel, words: Sequence[str]) -> list[int]:
+    """Their rows of the embedding table."""
+    ids = list(dict.fromkeys(map(model.word_id, words)))
+    rows, shares = model.network.sense_rows[ids], model.network.mean_qp[ids]
+    return rows[(rows > 0) & (shares >= shares.amax(1, keepdim=True).clamp(max=IN_USE))].tolist()
+
+
+def _with_neighbours(model: SenseModel, senses: list[int], n_neighbours: int) -> dict[int, int]:
+    """The senses' rows and those of their nearest other words, each with the index of the sense that it goes with."""
+    names = model.vocabulary.sense_names
+    own_words = {names[row][0] for row in senses}
+    passed_over = model.config.max_senses_per_word * (len(own_words) + len(model.vocabulary.special_ids))
+    nearest, _ = nearest_senses(model, senses, min(n_neighbours, MAX_LABELS) + passed_over)
+    colours = {row: index for index, row in enumerate(senses)}
+    for index, rows in enumerate(nearest):
+        others = (int(row) for row in rows if names[row][0] not in own_words and names[row][0] in model)
+        for row in islice(others, n_neighbours):
+            colours.setdefault(row, index)
+    return colours
 
 
 def _require_readable(n_labels: int) -> None:

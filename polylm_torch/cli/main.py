@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from polylm_torch.cli.absl import from_absl
-from polylm_torch.cli.allocator import restart_for_training
+from polylm_torch.cli.allocator import restart_tuned
 from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
 
@@ -33,8 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def console() -> int:
     """`main` for a process of its own, which can also be given settings that cannot be undone."""
-    if sys.argv[1:2] == ["train"] and not {"-h", "--help"} & set(sys.argv):
-        restart_for_training()
+    command = "".join(sys.argv[1:2])
+    if command in _RUN_THE_ENCODERS and not {"-h", "--help"} & set(sys.argv):
+        restart_tuned(training=command == "train")
 
         from polylm_torch.process import reuse_freed_memory
 

@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--model_dir", type=Path, required=True, metavar="DIR", help="where the run is saved, and resumed from")
     add("--corpus_path", type=Path, required=True, metavar="FILE", help="pre-tokenised text, an example a line")
     add("--steps", type=at_least(1), metavar="N", help="steps in this run (default: to the end of the schedule)")
-    add("--preset", choices=list(RECIPES), help="the paper's sizes, or `quick` for live senses within the hour")
+    add("--preset", choices=list(RECIPES), help="the paper's sizes, or `quick` for live senses on a small budget")
     add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
     add("--checkpoint_version", type=int, metavar="STEP", help="of --init_from (default: the newest)")
     add("--vocab_path", type=Path, metavar="FILE", help="default: built from the corpus")

@@ -36,7 +36,7 @@ class Corpus:
         cut = len(self) - n_last
         return (
             replace(self, ids=self.ids[: self.bounds[cut]], bounds=self.bounds[: cut + 1]),
-            replace(self, ids=self.ids[self.bounds[cut] :], bounds=self.bounds[cut:] - self.bounds[cut]),
+            replace(self, ids=self.ids[self.bounds[cut] :], bounds=self.bounds[cut:] - self.bounds[cut], split_lines=0),
         )
 
 

@@ -42,10 +42,10 @@ class Inventory:
     def __init__(self, sense_rows: Tensor, embeddings: Tensor, biases: Tensor, unpredictable: Tensor) -> None:
         never = max(-1e30, torch.finfo(biases.dtype).min / 2)  # the original's bias, if the type can hold it
         self._sense_rows = sense_rows
-        self.embeddings = ops.shared_table(embeddings)  # E
+        self.embeddings, self._to_look_up = ops.shared_table(embeddings)  # E
         self.biases = F.pad(biases, (1, 0), value=never)  # b, the dummy's included
         self.output_biases = self.biases.masked_fill(unpredictable, never)
 
     def __getitem__(self, tokens: Tensor) -> Senses:
         rows = self._sense_rows[tokens]
-        return Senses(rows, ops.look_up(self.embeddings, rows))
+        return Senses(rows, ops.look_up(self._to_look_up, rows))

@@ -140,8 +140,8 @@ def test_a_shared_table_sums_the_gradients_of_all_its_uses(use_whole):
         return rows(first).sum(0) * rows(second) + (whole.sin().sum() if use_whole else 0)
 
     def fast(x):
-        shared = table.shared_table(x)
-        return total(shared, lambda rows: table.look_up(shared, rows))
+        whole, shared = table.shared_table(x)
+        return total(whole, lambda rows: table.look_up(shared, rows))
 
     assert_matches(fast, lambda x: total(x, x.__getitem__), (6, 3))
 

@@ -17,11 +17,11 @@ from polylm_torch.model.ops.cpu import dense, dropout, logsumexp, table
 
 PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
 
-Operation = TypeVar("Operation", bound=Callable[..., Tensor])
+Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
 def _either(formula: Operation, kernel: Operation, works: Callable[[torch.dtype], bool] = lambda _: True) -> Operation:
-    def operation(x: Tensor, *rest: Any) -> Tensor:
+    def operation(x: Tensor, *rest: Any) -> Any:
         if torch.compiler.is_compiling() or PLAIN_ONLY or not x.is_cpu or x.dtype in (torch.float16, torch.float64):
             return formula(x, *rest)
         return (kernel if works(x.dtype) else formula)(x, *rest)

@@ -58,9 +58,9 @@ def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor, left_out: Tenso
     return linear(x, weight, bias).to(weight.dtype).scatter(1, left_out, -torch.inf).logsumexp(1)
 
 
-def shared_table(table: Tensor) -> Tensor:
-    """A table for one forward pass, to be used with `look_up` any number of times, and as a whole."""
-    return table
+def shared_table(table: Tensor) -> tuple[Tensor, Tensor]:
+    """A table for one forward pass, twice: to be used as a whole, and to be given to `look_up`."""
+    return table, table
 
 
 def look_up(table: Tensor, rows: Tensor) -> Tensor:

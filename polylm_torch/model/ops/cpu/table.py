@@ -1,6 +1,7 @@
 """Look-ups in the embedding table that do not each cost a gradient of the table's size.
 
-Their gradients are sparse, so autograd adds them in place to the one dense gradient that the softmax gives.
+Their gradients are sparse. Autograd sums those among themselves, and the sum is added in place to the one
+dense gradient, which the softmax gives.
 """
 
 from collections.abc import Callable
@@ -9,22 +10,25 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 
-class _DenseGradient(torch.autograd.Function):
-    """Optimisers need a dense gradient even when there was no softmax."""
+class _TwoUses(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.set_materialize_grads(False)
+        return table.view_as(table), table.view_as(table)
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor) -> Tensor:
-        return table.view_as(table)
+    @once_differentiable
+    def backward(ctx: Any, of_whole: Tensor | None, of_rows: Tensor) -> Tensor:
+        if of_whole is None:
+            return of_rows.to_dense()
+        return of_whole if of_rows is None else of_whole.contiguous().add_(of_rows)
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return grad.to_dense()
 
-
-def shared_table(table: Tensor) -> Tensor:
-    return _DenseGradient.apply(table)
+def shared_table(table: Tensor) -> tuple[Tensor, Tensor]:
+    return _TwoUses.apply(table)
 
 
 def look_up(table: Tensor, rows: Tensor) -> Tensor:
