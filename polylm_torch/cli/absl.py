@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from polylm_torch.checkpoint.options import FLAG_TYPES
@@ -47,6 +48,8 @@ def from_absl(words: Sequence[str], within: tuple[Path, ...] = ()) -> list[str]:
         elif _IRRELEVANT.fullmatch(name) or (value == "" and name.endswith(("_path", "_file"))):
             continue
         elif within and name not in FLAG_TYPES and name not in OTHER_FLAGS:
+            if meant := get_close_matches(name, [*FLAG_TYPES, *OTHER_FLAGS], n=1, cutoff=0.8):
+                raise InputError(f"{within[-1]}: there is no flag --{name}; did you mean --{meant[0]}?")
             log.warning("%s: ignoring the unknown flag --%s", within[-1], name)
         else:
             result.append(f"--{name}" if value is None else f"--{name}={value}")

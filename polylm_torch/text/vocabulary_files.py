@@ -19,18 +19,20 @@ def format_counts(entries: Iterable[Entry], spelling: Spelling = ORIGINAL_SPELLI
     return "\n".join(lines) + "\n"
 
 
-def read_counts(path: Path) -> list[Entry]:
+def read_counts(path: Path, for_new_model: bool = False) -> list[Entry]:
     """The entries of a vocab.txt that the original would read, in file order.
 
-    It lists every token of a corpus, so a token can hold any character, and can come twice.
+    It lists every token of a corpus, so a token can hold any character, and can come twice. A trained
+    model's tensors show whether a file that was cut short still fits, but a new model has none.
     """
     lines = read_lines(path, verbatim=True)
     number, line = next(lines, (1, ""))
     header = line.split()
     if len(header) != 2 or not all(map(_is_count, header)):
         raise InputError(f"{path}, line {number}: expected '<entries> <tokens in the corpus>', not {line[:60]!r}")
-    entries = []
+    entries, n_lines = [], 0
     for number, line in islice(lines, int(header[0])):
+        n_lines += 1
         fields = line.split()
         if len(fields) != 2:
             log.warning("%s, line %d: skipped, as by the original: it is not '<token> <count>'", path, number)
@@ -38,10 +40,12 @@ def read_counts(path: Path) -> list[Entry]:
             raise InputError(f"{path}, line {number}: the count {fields[1][:60]!r} is not a whole number")
         else:
             entries.append((fields[0], int(fields[1])))
-    if unread := sum(1 for _ in lines):
-        log.warning("%s: %d lines past the %s that its header states are ignored", path, unread, header[0])
-    elif len(entries) < int(header[0]):
-        log.warning("%s has %d entries, but its header states %s", path, len(entries), header[0])
+    n_lines += sum(1 for _ in lines)
+    if n_lines != int(header[0]):
+        mismatch = f"{path} has {n_lines:,} lines after its header, which states {int(header[0]):,}"
+        if for_new_model:
+            raise InputError(f"{mismatch}, so words would be lost; correct the header, or copy the file again")
+        log.info("%s: reading no more than that, as the original does", mismatch)
     return entries
 
 

@@ -55,7 +55,7 @@ def _with_senses_to_gain(model: SenseModel, wanted: dict[str, int], job: Job) ->
     vocabulary = model.vocabulary
     if unknown := [token for token in wanted if token not in vocabulary]:
         log.warning(
-            "%s: %d words are not in the vocabulary and get no senses: %s",
+            "%s: %d words are not in the vocabulary and get no senses (--extend_vocab adds those in the corpus): %s",
             *(job.n_senses_file, len(unknown), " ".join(unknown[:10])),
         )
     present = {token: vocabulary.n_senses[vocabulary.id(token)] for token in wanted if token in vocabulary}

@@ -14,6 +14,7 @@ from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Run, TrainingS
 from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DescriptionError, InputError
+from polylm_torch.files import read_lines
 from polylm_torch.sense_model import build_network
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
 from polylm_torch.training.growth import grow
@@ -42,6 +43,8 @@ class Progress(NamedTuple):
 
 
 def plan(job: Job, ranks: Ranks) -> Progress:
+    if job.n_senses_file and not any(read_lines(job.n_senses_file, verbatim=True)):
+        raise InputError(f"{job.n_senses_file} is empty, so no word would get senses from it")
     is_resumed = locate.is_ours(job.model_dir)
     start = _resumed(job) if is_resumed else _continued(job, ranks) if job.init_from else _new(job)
     corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
@@ -157,6 +160,8 @@ def _with_towers(state: TrainingState, job: Job, n_ranks: int, is_under_way: boo
     if state.towers and towers != state.towers:
         rows = state.options.batch_size
         log.info("the batch changes from %d to %d towers of %d rows", state.towers, towers, rows)
+    if is_under_way and not state.towers and not job.accumulate:
+        log.info("this folder does not record its towers; if the run had --accumulate, stop and give it again")
     if towers < n_ranks:
         log.info("this run has fewer towers than ranks, so some idle; --accumulate 1 gives each a tower")
     return replace(state, towers=towers)

@@ -25,7 +25,9 @@ def test_the_last_unknown_word_gives_its_senses_to_unk(tmp_path):
 def test_only_the_lines_that_the_header_states_are_read(tmp_path, caplog):
     (tmp_path / "vocab").write_text("3 9\na 5\nnot two fields\nb\t4\nc 3\n")
     assert read_counts(tmp_path / "vocab") == [("a", 5), ("b", 4)]
-    assert "line 3" in caplog.text and "1 lines past" in caplog.text
+    assert "line 3" in caplog.text
+    with pytest.raises(InputError, match="4 lines after its header, which states 3"):
+        read_counts(tmp_path / "vocab", for_new_model=True)
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,14 @@ def test_the_papers_thresholds_on_a_small_corpus_get_a_suggestion_that_works(tra
 def test_an_empty_senses_file_is_refused(train, tmp_path):
     (tmp_path / "senses").touch()
     assert train("run", *TINY, "--n_senses_file", tmp_path / "senses").refused("senses is empty")
+    assert train("run", "--init_from", TOY, "--steps=1", "--n_senses_file", tmp_path / "senses").refused("is empty")
+
+
+def test_a_mistyped_flag_in_a_file_is_refused_and_a_foreign_one_is_not(train, tmp_path):
+    (tmp_path / "flags").write_text("--lerning_rate=0.1\n")
+    assert train("run", *TINY, "--steps=1", "--flagfile", tmp_path / "flags").refused("mean --learning_rate")
+    (tmp_path / "flags").write_text("--delta_threshold=0.5\n")
+    assert train("run", *TINY, "--steps=1", "--flagfile", tmp_path / "flags").status == 0
 
 
 def test_an_original_folder_is_never_trained_in_and_the_printed_command_works(polylm, toy):

@@ -54,7 +54,7 @@ def gather_ingredients(job: Job, flags: Mapping[str, Any]) -> Ingredients:
     path = job.vocab_path or job.model_dir / "vocab.txt"
     if path.exists():
         log.info("vocabulary: %s", path)
-        counts = read_counts(path)
+        counts = read_counts(path, for_new_model=True)
     else:
         counts = list(count_tokens(job.corpus_path, spelling).items())
         if job.vocab_path:
