@@ -91,6 +91,8 @@ class LoadedModel(SenseModel):
         return self.senses_batch([word], n_neighbours)[0]
 
     def senses_batch(self, words: Sequence[str], n_neighbours: int = 9) -> list[list[Sense]]:
+        if n_neighbours < 0:
+            raise InputError(f"n_neighbours cannot be negative, but is {n_neighbours}")
         return senses_of(self, [self.word_id(word) for word in _as_list(words)], n_neighbours)
 
     def substitutes(
@@ -128,6 +130,8 @@ class LoadedModel(SenseModel):
     def _words_with_senses(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, Query]]:
         """Each one's text, span and query."""
         for number, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"tagging takes raw text as a string, not {type(text).__name__}")
             words, tokens, starts = self.stream.read(text)
             for (_, start, end), focus in zip(words, starts, strict=True):
                 if end > start and self.n_senses(tokens[focus]) > 1:

@@ -205,8 +205,10 @@ def _save(tensors: Mapping[str, Tensor], path: Path) -> None:
 def _load(path: Path, config: _ConfigFile) -> dict[str, Tensor]:
     try:
         tensors = load_file(path)
-    except (SafetensorError, OSError) as error:
+    except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from error
+    except SafetensorError as error:
+        raise InputError(f"{path} is truncated or damaged ({error}); copy it again") from error
     for key, tensor in tensors.items():
         if tensor.dtype != torch.float32 and (tensor.dtype, path.name) != (torch.float16, WEIGHTS_FILE):
             raise InputError(f"{path}: {key} is {tensor.dtype}, where this format has float32, or float16 for weights")

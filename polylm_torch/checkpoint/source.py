@@ -85,13 +85,31 @@ def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
 
 def _read_ours(folder: Path, version: int | None, with_optimizer: bool) -> Checkpoint:
     steps = locate.step_folders(folder)
-    chosen = steps.get(max(steps, default=0) if version is None else version, folder)
-    if (chosen / locate.CONFIG_FILE).exists() or version is None:
-        checkpoint = read_folder(chosen, with_optimizer)
+    step = max(steps, default=None) if version is None else version
+    if step in steps:
+        return _read_step(steps, step, with_optimizer)
+    if (folder / locate.CONFIG_FILE).exists():
+        checkpoint = read_folder(folder, with_optimizer)
         if version in (None, checkpoint.training.global_step):
             return checkpoint
-        steps[checkpoint.training.global_step] = chosen
+        steps[checkpoint.training.global_step] = folder
     raise InputError(f"{folder} has no checkpoint for --checkpoint_version={version}; it has {sorted(steps)}")
+
+
+def _read_step(steps: dict[int, Path], step: int, with_optimizer: bool) -> Checkpoint:
+    try:
+        checkpoint = read_folder(steps[step], with_optimizer)
+    except InputError as error:
+        if earlier := [other for other in steps if other < step]:
+            raise InputError(
+                f"{error}\nTo go back to {steps[max(earlier)]}, move {steps[step]} out of its run"
+            ) from error
+        raise
+    if checkpoint.training.global_step != step:  # it would pass for the newest, and real checkpoints would be pruned
+        raise InputError(
+            f"{steps[step]} holds step {checkpoint.training.global_step}; rename it, or move it out of the run"
+        )
+    return checkpoint
 
 
 @contextmanager

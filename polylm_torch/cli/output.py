@@ -48,9 +48,12 @@ def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], i
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (InputError, OSError, DivergedError) as error:
+    except (InputError, OSError) as error:
         log.error("error: %s", error)
-        return 1 if isinstance(error, DivergedError) else 2
+        return 2
+    except DivergedError as error:
+        log.warning("error: %s", error)  # every rank has it, and only the first is heard at this level
+        return 1
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise

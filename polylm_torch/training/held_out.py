@@ -42,12 +42,12 @@ def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) 
         text = open_corpus(job.valid_path, model, job.cache / "held-out")
         describe_corpus("held-out text", text, model)
         if not job.allow_mismatch:
-            require_suitable(job.valid_path, text, model)
+            require_suitable(job.valid_path, text, model, "hold out text that is more like the corpus")
     elif run.set_aside:
         text, options = corpus.divided(run.set_aside)[1], replace(options, batch_size=_ROWS)
         describe_corpus("held out from its end", text, model)
     elif run.is_continued:
-        text, options, name = corpus, replace(options, batch_size=_ROWS), "training text's (none is held out)"
+        text, options, name = corpus, replace(options, batch_size=_ROWS), "(nothing is held out) training"
     else:
         return None
     return HeldOut(name, Batches(text, model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])

@@ -1,9 +1,11 @@
 """What `polylm train` was asked to do."""
 
 import shlex
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
+
+from polylm_torch.checkpoint import locate
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,7 @@ class Job:
         return shlex.join(words)
 
     def continuing(self, source: Path, version: int | None = None) -> "Job":
-        """The job that trains a copy of `source` on the same corpus, in a new folder."""
-        folder = Path(f"{self.model_dir}-continued")
-        return Job(
-            folder, self.corpus_path, steps=self.steps or 1000, init_from=str(source), checkpoint_version=version
-        )
+        """The job that trains a copy of `source` in the same way, in a new folder."""
+        job = replace(self, init_from=str(source), checkpoint_version=version, preset=None, steps=self.steps or 1000)
+        vocab_path = None if locate.is_ours(source) else self.vocab_path
+        return replace(job, model_dir=Path(f"{self.model_dir}-continued"), vocab_path=vocab_path)

@@ -57,8 +57,10 @@ def plan(job: Job, ranks: Ranks) -> Progress:
         seed=run.seed if job.seed is None else job.seed,
         precision=job.precision or run.precision,
     )
+    if start.checkpoint.training.global_step and start.checkpoint.training.adam is None:
+        log.info("the model has no optimiser state: Adam's moments start fresh")
     state = _with_towers(start.checkpoint.training, job, ranks.size, is_resumed and bool(start.run.corpus))
-    gently = is_new_text and run.is_continued and "learning_rate" not in job.flags
+    gently = ((is_new_text and run.is_continued) or state.adam is None) and "learning_rate" not in job.flags
     state, last_step = start.stage.scheduled(state, run, job.steps, gently)
     return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
 
@@ -109,8 +111,6 @@ def _continued(job: Job, ranks: Ranks) -> Progress:
     checkpoint.require_whole_model(source)
     step = checkpoint.training.global_step
     log.info("continuing %s from step %s", source, f"{step:,}")
-    if checkpoint.training.adam is None:
-        log.info("%s has no optimiser state: Adam's moments start fresh", source)
     checkpoint, run = _with_flags(
         Progress(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
     )
@@ -140,7 +140,7 @@ def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
 def _on_new_text(start: Progress, corpus: Corpus, job: Job) -> Run:
     checkpoint, run = start
     if not job.allow_mismatch:
-        require_suitable(job.corpus_path, corpus, checkpoint.model)
+        require_suitable(job.corpus_path, corpus, checkpoint.model, "add its words with --extend_vocab")
     start.stage.check_corpus(checkpoint, run, corpus)
     if run.corpus:
         log.info("the corpus has changed since the last checkpoint: starting a new pass over it")

@@ -46,7 +46,7 @@ class Stage:
     def scheduled(self, state: TrainingState, run: Run, steps: int | None, gently: bool) -> tuple[TrainingState, int]:
         """The state with a schedule that reaches the run's last step, and that step.
 
-        `gently` is for a trained model on new text, when the user has named no rate.
+        `gently` is for a trained model on new text or with no moments, when the user has named no rate.
         """
         step, options, restart = state.global_step, state.options, state.restart
         if steps:
@@ -55,12 +55,13 @@ class Stage:
             last_step = restart.start + restart.steps if restart else options.n_batches
             if last_step <= run.first_step:
                 raise InputError(f"the model's schedule ended at step {last_step:,}; say how far to go on with --steps")
+        lacks_moments = gently and step > 0 and state.adam is None
         # The same end as before is the same run, whose schedule must not change under it.
-        if last_step == run.last_step or last_step <= step:
+        if (last_step == run.last_step and not lacks_moments) or last_step <= step:
             return state, last_step
         if reason := reason_to_restart(options, step, last_step, restart):
             reason = f"the schedule is used up: {reason}"
-        elif gently and step and state.adam is None:
+        elif lacks_moments:
             reason = "without Adam's moments the schedule's own rate would jolt the model"
         else:
             return state, last_step

@@ -22,7 +22,8 @@ def describe_corpus(name: str, corpus: Corpus, model: SenseModel) -> None:
     log.info("%s", f"{name}: {len(corpus.ids):,} tokens in {len(corpus):,} examples, {unknown}{split}")
 
 
-def require_suitable(path: Path, corpus: Corpus, model: SenseModel) -> None:
+def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_words: str) -> None:
+    """`for_unknown_words` is the remedy for a text that has too many."""
     vocabulary, stream = model.vocabulary, model.stream
     insist = "To use it as it is, give --allow_mismatch"
     sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
@@ -39,7 +40,7 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel) -> None:
     if share > max(MOST_UNKNOWN, usual + MOST_MORE_UNKNOWN):
         raise InputError(
             f"{share:.0%} of {path} is {vocabulary.spelling.unknown} to the model, against {usual:.0%} of its own. "
-            f"Prepare it with `polylm prepare {stream.prepare_flags}`, or add its words with --extend_vocab. {insist}"
+            f"Prepare it with `polylm prepare {stream.prepare_flags}`, or {for_unknown_words}. {insist}"
         )
 
 

@@ -3,6 +3,7 @@
 import json
 import lzma
 import re
+import shlex
 
 import pytest
 import torch
@@ -109,3 +110,19 @@ def test_the_defaults_adapt_wiki_mini_to_real_text(train, polylm, tmp_path):
     texts = "--corpus_path", tmp_path / "valid/corpus.txt", "--valid_path", tmp_path / "test/corpus.txt"
     before, after = before_and_after(train("run", "--init_from=wiki-mini", *texts, "--steps=40", "--batch_size=16").err)
     assert after < before
+
+
+def test_a_run_that_has_lost_its_moments_resumes_gently(train, tmp_path):
+    train("run", "--init_from", TOY, "--steps=4", "--save_every=2", "--keep=2")
+    (tmp_path / "run/step-6004").rename(tmp_path / "later")
+    (tmp_path / "run/step-6002/optimizer.safetensors").unlink()
+    assert "start fresh" in train("run", "--steps=4", "--print_every=1").err
+    assert max(rates(tmp_path / "run")) == pytest.approx(2e-5)
+
+
+def test_the_command_for_starting_anew_keeps_the_users_flags(train, polylm, tmp_path):
+    (tmp_path / "text").write_text("the zebra saw the tall giraffe today .\n" * 50)
+    train("run", "--init_from", TOY, "--steps=1")
+    result = train("run", "--steps=2", "--corpus_path", tmp_path / "text", "--extend_vocab")
+    assert result.status == 2 and polylm(*shlex.split(result.err.splitlines()[-1])[1:]).status == 0
+    assert "zebra" in read_checkpoint(tmp_path / "run-continued").model

@@ -102,3 +102,17 @@ def test_a_lock_left_behind_says_how_to_get_out(train, tmp_path, monkeypatch):
     assert train("run", *TINY, "--steps=1").refused(f"delete {tmp_path / 'run/.lock'}")
     (tmp_path / "run/.lock").unlink()
     assert train("run", *TINY, "--steps=1").status == 0
+
+
+def test_a_model_under_another_steps_name_does_not_take_the_run_over(train, polylm, tmp_path):
+    train("run", *TINY, "--steps=2")
+    polylm("export", tmp_path / "run", "--format=compact", tmp_path / "run/step-9999")
+    assert train("run", "--steps=4").refused("step-9999 holds step 2") and steps_in(tmp_path / "run") == [2, 9999]
+
+
+def test_a_damaged_newest_checkpoint_names_the_one_before(train, tmp_path):
+    train("run", *TINY, "--steps=2", "--save_every=1", "--keep=2")
+    (tmp_path / "run/step-2/model.safetensors").write_bytes(bytes(9))
+    assert train("run", "--steps=3").refused("damaged", "go back to", "step-1")
+    (tmp_path / "run/step-2").rename(tmp_path / "damaged")
+    assert train("run", "--steps=3").status == 0
