@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from parity.faults import FAULTS
-from parity.recording import Recording
+from parity.recording import REFERENCE_NAME, Recording
 from parity.report import Report
 from polylm_torch.checkpoint.state import Checkpoint
 
@@ -24,14 +24,16 @@ _RECORDED = {
 
 
 def not_verified(options: "CheckOptions", checkpoint: Checkpoint, script: Recording, report: Report) -> list[str]:
+    if not any(check.bound for check in report.checks):
+        return ["Everything: the comparison could not begin. Is the recording of another checkpoint?"]
     gaps = []
-    if not options.against:
+    if report.expected.startswith(REFERENCE_NAME):  # live, or recorded from it earlier
         gaps += [
             "The original program on this checkpoint: the expected side is the TensorFlow reference.",
             f"The number of heads ({checkpoint.model.config.n_attention_heads}): both sides got the same.",
         ]
         if report.corpus is None:
-            gaps.append("The vocabulary: both sides read the same one. --corpus FILE judges it on real text.")
+            gaps.append("The vocabulary: both sides read the same one. A live check's --corpus judges it on real text.")
         elif report.corpus.predicts_well:
             gaps.append("The vocabulary's rarer words: a few hundred slots of text would not show a swap among them.")
         elif not report.corpus.objection:
@@ -39,6 +41,8 @@ def not_verified(options: "CheckOptions", checkpoint: Checkpoint, script: Record
                 "The vocabulary, beyond its commonest words: the model predicts too little of this text. "
                 "It may be barely trained, or the text short or of another kind."
             )
+    if not options.against:
+        gaps += ["Steps on several towers."] if options.towers == 1 else []
     elif absent := [name for name, mark in _RECORDED.items() if not any(mark in path for path in script)]:
         gaps.append(f"What the recording does not hold: {', '.join(absent)}.")
     gaps += [

@@ -22,14 +22,14 @@ class Provenance:
     seed: int
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, source: Path | str, recording: Path | None, seed: int) -> "Provenance":
+    def of(cls, checkpoint: Checkpoint, source: Path | str, others: list[Path | None], seed: int) -> "Provenance":
         sources = dict(checkpoint.sources)
         if prefix := sources.pop("checkpoint", None):
             weights = sorted(prefix.parent.glob(f"{escape(prefix.name)}.data-*-of-*"))
             sources["index"] = Path(f"{prefix}.index")
         else:
             weights = [sources.pop("weights")]
-        files = {path.name: sha256(path) for path in [*weights, *sources.values(), recording] if path}
+        files = {path.name: sha256(path) for path in [*weights, *sources.values(), *others] if path}
         whole = files[weights[0].name] if len(weights) == 1 else sha256(*weights)
         return cls(str(source), whole, files, checkpoint.training.global_step, seed)
 

@@ -24,6 +24,7 @@ SCHEDULE_FLAGS = (
 )
 SCHEDULE_VALUES = ("rate", "r", "match_coefficient")
 N_NEIGHBOURS = 9
+REFERENCE_NAME = "reference_tf"  # with which its `made_with` begins
 
 
 class ReplayError(Exception):
@@ -94,5 +95,11 @@ def recording_writer(path: Path) -> Iterator[Callable[[Recording], None]]:
                 is_text = np.asarray(value).dtype == object
                 file.create_dataset(key, data=value, dtype=h5py.string_dtype() if is_text else None)
 
+    if path.is_file() and h5py.is_hdf5(path):
+        with h5py.File(path) as old:
+            if not str(old.attrs.get("made_with")).startswith(REFERENCE_NAME):
+                raise InputError(
+                    f"{path} was not recorded by this check, which could not make it again; choose another name"
+                )
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         yield write

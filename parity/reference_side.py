@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from parity.recording import Arrays
+from parity.recording import REFERENCE_NAME, Arrays
 from parity.starts import CHECKPOINT, Start, rescale
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
@@ -62,7 +62,7 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
 class ReferenceSide:
     def __init__(self, checkpoint: "Checkpoint") -> None:
         """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
-        self.name = f"reference_tf, TensorFlow {tf.__version__}, CPU"
+        self.name = f"{REFERENCE_NAME}, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.model.vocabulary
         self._max_seq_len, self._prefix = checkpoint.model.config.max_seq_len, checkpoint.sources["checkpoint"]
         self._reference = build_reference(

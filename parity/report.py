@@ -35,7 +35,10 @@ class Report:
                 "is not the one it was trained with; the other is text in another language, or prepared another way."
             )
         if missed := [name for name, check in self.faults.items() if check is None]:
-            return f"{len(missed)} of {len(self.faults)} planted faults were not caught: {'; '.join(missed)}"
+            return (
+                f"the two sides agree, but {len(missed)} of {len(self.faults)} planted faults were not caught: "
+                f"{'; '.join(missed)}. The list above says what this check left out."
+            )
         return None
 
     @property
@@ -74,7 +77,7 @@ class Report:
     def _heading(self) -> str:
         facts = {
             "checkpoint": f"{self.provenance.checkpoint}, step {self.provenance.step}",
-            "SHA-256": self.provenance.sha256,
+            "SHA-256": ("\n" + " " * 12).join(f"{digest}  {name}" for name, digest in self.provenance.files.items()),
             "seed": self.provenance.seed,
             "versions": ", ".join(f"{name} {version or 'not used'}" for name, version in versions().items()),
             "expected": self.expected,
@@ -105,7 +108,8 @@ class Report:
             return ""
         return (
             f"On the corpus: lm_loss {fit.lm_loss:.3f}, against {fit.unigram_loss:.3f} from its own word frequencies. "
-            f"Context gains {fit.gain:.2f} nats a word; the model expects {fit.expected_gain:.2f}."
+            f"A word is {fit.gain:.2f} nats likelier in its own context than in another's; "
+            f"the model expects {fit.expected_gain:.2f}."
         )
 
     def _gaps(self) -> str:

@@ -61,7 +61,7 @@ def run_check(options: CheckOptions) -> Report:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="polylm-")))
         checkpoint = read_checkpoint(stack.enter_context(opened(options.source)), options.version, options.overrides)
-        provenance = Provenance.of(checkpoint, options.source, options.against, options.seed)
+        provenance = Provenance.of(checkpoint, options.source, [options.against, options.corpus], options.seed)
         if "checkpoint" not in checkpoint.sources:  # one of our folders: check it as the original would get it
             write_original(checkpoint, scratch / "exported")
             checkpoint = read_checkpoint(scratch / "exported")
@@ -71,6 +71,7 @@ def run_check(options: CheckOptions) -> Report:
             log.info("reading %s", options.corpus)
             corpus = open_corpus(options.corpus, checkpoint.model, scratch / "ids")
 
+        write = stack.enter_context(recording_writer(options.record_to)) if options.record_to else lambda _: None
         side: Side = (
             _reference(checkpoint, stack) if options.check_reference else PortSide(converted, device, precision)
         )
@@ -82,7 +83,7 @@ def run_check(options: CheckOptions) -> Report:
             log.info("choosing batches")
             script = make_script(checkpoint, corpus, options.seed, options.towers, reference.sensitivity)
             identity = record_identity(reference) | {"@towers": options.towers}
-            expected_parts = _record_live(reference, identity, script, options.record_to, stack)
+            expected_parts = _record_live(reference, identity, script, write)
 
         report = Report(str(identity.get("@made_with", "a recording")), side.name, provenance)
         if options.converted:
@@ -110,9 +111,8 @@ def _reference(checkpoint: Checkpoint, stack: ExitStack) -> "ReferenceSide":
 
 
 def _record_live(
-    reference: Side, identity: Recording, script: Recording, path: Path | None, stack: ExitStack
+    reference: Side, identity: Recording, script: Recording, write: Callable[[Recording], None]
 ) -> Iterator[tuple[str, Recording]]:
-    write = stack.enter_context(recording_writer(path)) if path else lambda _: None
     write(identity)
     for name, part in parts(script):
         log.info("recording the reference: %s", name)

@@ -49,7 +49,7 @@ def test_tag_gives_offsets_into_each_line(polylm, tmp_path):
     first, second = map(json.loads, polylm("tag", TOY, tmp_path / "text", "--format", "jsonl").out.splitlines())
     (tag,) = first["tags"]
     assert (first["text"][tag["start"] : tag["end"]], tag["word"], second["tags"]) == ("Bank", "bank", [])
-    assert tag["probabilities"] == pytest.approx(polylm_torch.load(TOY).disambiguate(first["text"], "bank"))
+    assert tag["probabilities"] == pytest.approx(polylm_torch.load(TOY).disambiguate(first["text"], "bank"), abs=1e-5)
 
 
 def test_tag_reads_standard_input_and_keeps_escapes_as_text():

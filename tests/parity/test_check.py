@@ -98,7 +98,7 @@ def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, poly
     assert all(fact in result.out for fact in (digest, *figures["versions"].values(), *figures["not_verified"]))
     assert "number of heads" in result.out and "--corpus" not in result.out and "--self_test" in result.out
     assert figures["corpus"]["lm_loss"] < 1.5 < 3 < figures["corpus"]["unigram_loss"]
-    assert "checking steps" in result.err
+    assert "checking steps" in result.err and "toy-corpus.txt" in result.out
 
     recording = read_recording(tmp_path / "live.h5")
     assert recording["fresh_steps/0/@grad_norm"] > STEP_GROUPS["fresh_steps"].options["max_gradient_norm"]
@@ -107,6 +107,7 @@ def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, poly
     program = "import sys; sys.modules['tensorflow'] = None; from parity.check import main; sys.exit(main())"
     status, out, err = finish(start("-c", program, "--ckpt", TOY, "--against", tmp_path / "live.h5"))
     assert status == 0 and "from zeroed moments" in out and "tensorflow not used" in out, out + err
+    assert "number of heads" in out and "The vocabulary:" in out and "live.h5" in out
     status, _, err = finish(start("-c", program, "--ckpt", TOY))
     assert status == 2 and ".[parity]" in err
 
@@ -146,3 +147,9 @@ def test_another_models_recording_fails_at_the_vocabulary(command):
 
 def test_a_file_that_is_no_recording(command):
     assert command(main, "--ckpt", TOY, "--against", TOY_CORPUS).refused("toy-corpus.txt")
+
+
+def test_a_recording_of_the_original_is_never_overwritten(command, tmp_path):
+    (tmp_path / "toy.h5").write_bytes(TOY_RECORDING.read_bytes())
+    assert command(main, "--ckpt", TOY, "--record", tmp_path / "toy.h5").refused("not recorded by this check")
+    assert (tmp_path / "toy.h5").read_bytes() == TOY_RECORDING.read_bytes()
