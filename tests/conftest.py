@@ -55,3 +55,9 @@ def train(polylm, tmp_path):
 def toy(tmp_path):
     """A copy of the toy checkpoint that a test may change."""
     return shutil.copytree(TOY, tmp_path / "home" / "toy")
+
+
+@pytest.fixture(autouse=True)
+def few_held_out_batches(monkeypatch):
+    """Scoring the usual number would take longer than the few steps that a test trains for."""
+    monkeypatch.setattr("polylm_torch.training.held_out.N_BATCHES", 6)
