@@ -84,6 +84,10 @@ class Vocabulary:
         shadowed = set(self.shadowed)
         return {token: index for index, token in enumerate(self.tokens) if index not in shadowed}
 
+    @property
+    def counts_by_token(self) -> dict[str, int]:
+        return dict(zip(self.tokens, self.counts, strict=True))
+
     def __len__(self) -> int:
         return len(self.tokens)
 

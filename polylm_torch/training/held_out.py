@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from polylm_torch.checkpoint.state import Checkpoint, HeldOutLoss, Run
 from polylm_torch.corpus.store import Corpus, open_corpus
@@ -29,8 +30,9 @@ class HeldOut:
     batches: list[Batch]
 
     def score(self, model: SenseModel, step: int) -> HeldOutLoss:
-        return HeldOutLoss(step, mean_lm_loss(model, self.batches), self.digest())
+        return HeldOutLoss(step, mean_lm_loss(model, self.batches), self.digest)
 
+    @cached_property
     def digest(self) -> str:
         content = b"".join(tensor.numpy().tobytes() for batch in self.batches for tensor in batch)
         return hashlib.sha256(content).hexdigest()[:16]

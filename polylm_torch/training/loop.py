@@ -82,10 +82,8 @@ class _Loop:
         """Step to the stage's end or a signal, whose number is returned. Every good step gets saved."""
         ranks, stage, (start, _) = self._ranks, self._progress.stage, self._progress
         options, n_towers = start.training.options, start.training.towers or 1
-        last_step, batches = (
-            stage.last_step(start.training, self._run),
-            stage.batches(start, self._corpus, self._run.seed),
-        )
+        last_step = stage.last_step(start.training, self._run)
+        batches = stage.batches(start, self._corpus, self._run.seed)
         if ranks.rank == 0:
             self._saver = Saver(self._job, start, self._run, batches.pool(0), ranks.device)
         trainer = Trainer(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)

@@ -29,7 +29,7 @@ class Monitor:
         self._held_out = choose_held_out(job, checkpoint, run, corpus)
         _introduce(start, ranks)
         self.held_out_before = before = run.held_out_before
-        if run.is_continued and self._held_out and (not before or before.batches != self._held_out.digest()):
+        if run.is_continued and self._held_out and (not before or before.batches != self._held_out.digest):
             model = checkpoint.model.on(ranks.device, choose_precision(run.precision))
             self.held_out_before = before = self._held_out.score(model, step)
             log.info("%s", f"step {step:,}  {self._held_out.name} lm_loss {before.loss:.4f}")

@@ -45,8 +45,12 @@ class Progress(NamedTuple):
 def plan(job: Job, ranks: Ranks) -> Progress:
     if job.n_senses_file and not any(read_lines(job.n_senses_file, verbatim=True)):
         raise InputError(f"{job.n_senses_file} is empty, so no word would get senses from it")
-    is_resumed = locate.is_ours(job.model_dir)
-    start = _resumed(job) if is_resumed else _continued(job, ranks) if job.init_from else _new(job)
+    if locate.is_ours(job.model_dir):
+        start = _resumed(job)
+    elif job.init_from:
+        start = _continued(job, ranks)
+    else:
+        start = _new(job)
     corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
     describe_corpus("corpus", corpus, start.checkpoint.model)
     is_new_text = start.run.corpus != corpus.digest
@@ -59,7 +63,7 @@ def plan(job: Job, ranks: Ranks) -> Progress:
     )
     if start.checkpoint.training.global_step and start.checkpoint.training.adam is None:
         log.info("the model has no optimiser state: Adam's moments start fresh")
-    state = _with_towers(start.checkpoint.training, job, ranks.size, is_resumed and bool(start.run.corpus))
+    state = _with_towers(start.checkpoint.training, job, ranks.size, is_under_way=bool(start.run.corpus))
     gently = ((is_new_text and run.is_continued) or state.adam is None) and "learning_rate" not in job.flags
     state, last_step = start.stage.scheduled(state, run, job.steps, gently)
     return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))

@@ -34,11 +34,11 @@ class Saver:
         self._first_rate = start.training.options.learning_rate
         self._best_step = start.training.global_step
         self._lowest_loss = mean_lm_loss(start.model.on(device), self._probes)
-        earlier = locate.step_folders(job.model_dir).get(run.best_step or self._best_step)
-        if earlier and run.best_step not in (None, self._best_step):
-            loss = mean_lm_loss(read_folder(earlier, with_optimizer=False).model.on(device), self._probes)
+        saved = locate.step_folders(job.model_dir)
+        if run.best_step in saved and run.best_step != self._best_step:
+            loss = mean_lm_loss(read_folder(saved[run.best_step], with_optimizer=False).model.on(device), self._probes)
             if not self._lowest_loss <= loss:
-                self._best_step, self._lowest_loss = run.best_step or 0, loss
+                self._best_step, self._lowest_loss = run.best_step, loss
 
     def save(self, checkpoint: Checkpoint, run: Run) -> str | None:
         """Returns what is wrong with the checkpoint if it has diverged, in which case it is only set aside."""

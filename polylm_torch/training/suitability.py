@@ -27,7 +27,7 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
     vocabulary, stream = model.vocabulary, model.stream
     insist = "To use it as it is, give --allow_mismatch"
     sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
-    found, expected = recognise(sample), recognise(dict(zip(vocabulary.tokens, vocabulary.counts, strict=True)))
+    found, expected = recognise(sample), recognise(vocabulary.counts_by_token)
     if found != expected and sample.total() >= _LEAST_TOKENS:
         raise InputError(
             f"{path} is {found.description}, but the model's text is {stream.description}. "

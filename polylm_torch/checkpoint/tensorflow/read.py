@@ -57,7 +57,7 @@ def read_original(prefix: Path, overrides: Overrides) -> Checkpoint:
     if step is None:
         step = max(0, step_of(prefix))
         log.warning("%s has no global_step: taking step %d, by its name", prefix, step)
-    stream = recognise(dict(zip(vocabulary.tokens, vocabulary.counts, strict=True)))
+    stream = recognise(vocabulary.counts_by_token)
     model = checked_model(config, vocabulary, stream, weights, prefix)
     if adam:
         check_moments(adam, model, prefix)
