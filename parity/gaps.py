@@ -33,7 +33,8 @@ def not_verified(options: "CheckOptions", checkpoint: Checkpoint, script: Record
             f"The number of heads ({checkpoint.model.config.n_attention_heads}): both sides got the same.",
         ]
         if report.corpus is None:
-            gaps.append("The vocabulary: both sides read the same one. A live check's --corpus judges it on real text.")
+            advice = "" if options.corpus else " A live check's --corpus judges it on real text."
+            gaps.append(f"The vocabulary: both sides read the same one.{advice}")
         elif report.corpus.predicts_well:
             gaps.append("The vocabulary's rarer words: a few hundred slots of text would not show a swap among them.")
         elif not report.corpus.objection:

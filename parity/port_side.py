@@ -20,6 +20,7 @@ from polylm_torch.model.devices import CPU
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.losses import compute_losses, log_token_probability
 from polylm_torch.sense_model import build_network
+from polylm_torch.text.focus import locate
 from polylm_torch.training.stage import Stage
 from polylm_torch.training.step import Trainer
 
@@ -98,7 +99,10 @@ class PortSide:
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays:
         model = self._model
-        asked = [queries.make_query(model, text, index) for text, index in zip(texts, indices, strict=True)]
+        asked = [
+            queries.make_query(model, locate(text, index, model.stream))
+            for text, index in zip(texts, indices, strict=True)
+        ]
         answers = dict(zip(("target_reps", "qp"), queries.predict(model, asked), strict=True))
         pairs = zip(queries.token_probabilities(model, asked), asked, strict=True)
         answers["target_token_probs"] = np.array([p[query.target] for p, query in pairs])

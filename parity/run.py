@@ -20,6 +20,7 @@ from parity.provenance import Provenance
 from parity.record import Side, record, record_identity
 from parity.recording import Recording, parts, read_recording, recording_writer, under
 from parity.report import Report
+from parity.respelling import respelled
 from parity.sampling import check_dropout_draws, check_masking
 from parity.schedules import original_schedules
 from parity.script import dropout_rate, make_script
@@ -62,14 +63,14 @@ def run_check(options: CheckOptions) -> Report:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="polylm-")))
         checkpoint = read_checkpoint(stack.enter_context(opened(options.source)), options.version, options.overrides)
         provenance = Provenance.of(checkpoint, options.source, [options.against, options.corpus], options.seed)
-        if "checkpoint" not in checkpoint.sources:  # one of our folders: check it as the original would get it
-            write_original(checkpoint, scratch / "exported")
-            checkpoint = read_checkpoint(scratch / "exported")
-        converted = read_checkpoint(options.converted) if options.converted else checkpoint
-        corpus = None
+        corpus, has_pieces = None, checkpoint.model.stream.has_pieces
         if options.corpus:
             log.info("reading %s", options.corpus)
             corpus = open_corpus(options.corpus, checkpoint.model, scratch / "ids")
+        if "checkpoint" not in checkpoint.sources:  # not the original's: check it as the original would get it
+            write_original(respelled(checkpoint), scratch / "exported")
+            checkpoint = read_checkpoint(scratch / "exported")
+        converted = read_checkpoint(options.converted) if options.converted else checkpoint
 
         write = stack.enter_context(recording_writer(options.record_to)) if options.record_to else lambda _: None
         side: Side = (
@@ -96,7 +97,7 @@ def run_check(options: CheckOptions) -> Report:
         if all(check.passed for check in same_model):
             report.checks += check_coverage(script) if options.against else []
             _examine(_examinations(side, identity, expected_parts, checkpoint, options), report, converted, options)
-        if corpus:
+        if corpus and not has_pieces:  # the judgement rests on counts, which a pretrained vocabulary lacks
             log.info("judging the vocabulary on the corpus")
             report.corpus = measure_fit(checkpoint, corpus, options.seed)
         report.not_verified = not_verified(options, checkpoint, script, report)

@@ -1,7 +1,8 @@
 """`load`, and what it returns: plain strings in, NumPy arrays and small dataclasses out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.devices import choose_device, choose_precision
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.focus import Focus, Text, locate
+from polylm_torch.text.focus import Focus, Text, locate, place_of, words_at
+from polylm_torch.text.streams.base import Sentence
+from polylm_torch.text.words import Finder
 
 _QUERIES_AT_ONCE = 4096  # when tagging: each holds a window of its own
 
@@ -45,7 +48,9 @@ def load(
     checkpoint_version: int | None = None,
     **overrides: Any,
 ) -> "LoadedModel":
-    """Open a converted, trained or original folder, or the model named `wiki-mini`, `base` or `large`.
+    """Open a folder of ours, the original's or Hugging Face's; `hf://org/name`; or a model by its name.
+
+    The names are `wiki-bert`, `wiki-mini`, `base` and `large`.
 
     `overrides` supply what an original folder lacks: `vocab_path`, `n_senses_file`, `n_attention_heads`,
     `min_occurrences_for_vocab` and `min_occurrences_for_polysemy`.
@@ -53,7 +58,7 @@ def load(
     target, dtype = choose_device(device), choose_precision(precision)
     checkpoint = read_checkpoint(path, checkpoint_version, Overrides(**overrides), with_optimizer=False)
     model = checkpoint.model.on(target, None if dtype == torch.float32 else dtype)
-    return LoadedModel(model.network, model.vocabulary, model.stream)
+    return LoadedModel(model.network, model.vocabulary, model.stream, model.reads_visible)
 
 
 class LoadedModel(SenseModel):
@@ -106,7 +111,7 @@ class LoadedModel(SenseModel):
     ) -> list[list[Substitute]]:
         if top < 0:
             raise InputError(f"top cannot be negative, but is {top}")
-        given = None if candidates is None else [self.word_id(word) for word in _as_list(candidates)]
+        given = None if candidates is None else [self._slot_filler(word) for word in _as_list(candidates)]
         answers = []
         for p in token_probabilities(self, self._queries(texts, words)):
             ids = self.word_ids[np.argsort(-p[self.word_ids], kind="stable")[:top]] if given is None else given
@@ -132,10 +137,22 @@ class LoadedModel(SenseModel):
         for number, text in enumerate(texts):
             if not isinstance(text, str):
                 raise InputError(f"tagging takes raw text as a string, not {type(text).__name__}")
-            words, tokens, starts = self.stream.read(text)
-            for (_, start, end), focus in zip(words, starts, strict=True):
-                if end > start and self.n_senses(tokens[focus]) > 1:
-                    yield number, start, end, make_query(self, tokens, focus)
+            sentence = self.stream.read(text)
+            for start, end in self._spans_with_senses(text, sentence):
+                if words := words_at(sentence.words, start, end, self.stream):
+                    yield number, start, end, make_query(self, place_of(text, sentence, words, self.stream))
+
+    def _spans_with_senses(self, text: str, sentence: Sentence) -> Iterable[tuple[int, int]]:
+        if self.stream.has_pieces:
+            return dict.fromkeys((start, end) for _, start, end in self._finder.find(text))
+        placed = zip(sentence.words, sentence.starts, strict=True)
+        return ((word.start, word.end) for word, first in placed if self.n_senses(sentence.tokens[first]) > 1)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        vocabulary = self.vocabulary
+        words = [token for token, n in zip(vocabulary.tokens, vocabulary.n_senses, strict=True) if n > 1]
+        return Finder(words, self.stream.language, vocabulary.spelling.lower_case)
 
     def _queries(self, texts: Sequence[Text], words: Sequence[Focus]) -> list[Query]:
         if len(_as_list(texts)) != len(_as_list(words)):
@@ -143,14 +160,22 @@ class LoadedModel(SenseModel):
         queries = []
         for number, (text, word) in enumerate(zip(texts, words, strict=True)):
             try:
-                tokens, focus = locate(text, word, self.stream)
-                self.word_id(tokens[focus])
+                place = locate(text, word, self.stream)
+                if not self.stream.has_pieces:  # which can spell any word
+                    self.word_id(place.tokens[place.focus])
             except InputError as error:
                 raise InputError(f"text {number}: {error}" if len(texts) > 1 else error) from None
-            queries.append(make_query(self, tokens, focus))
+            queries.append(make_query(self, place))
         return queries
 
+    def _slot_filler(self, word: str) -> int:
+        if self.stream.has_pieces and len(pieces := self.stream.corpus_tokens(f" {word}")) > 1:
+            raise InputError(f"{word!r} is several pieces, {pieces}, and a slot holds one")
+        return self.word_id(word)
+
     def _sense_probabilities(self, queries: Sequence[Query], source: str) -> list[np.ndarray]:
+        if source == "disambiguation":
+            queries = [query.with_one_token(query.target) for query in queries]
         padded = sense_probabilities(self, queries, source)
         return [p[: self.vocabulary.n_senses[query.target]] for p, query in zip(padded, queries, strict=True)]
 

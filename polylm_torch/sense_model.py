@@ -17,6 +17,7 @@ from polylm_torch.model.devices import CPU
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.text.words import names_of
 
 MAX_PARAMETERS = 20_000_000_000
 
@@ -26,6 +27,7 @@ class SenseModel:
     network: PolyLM
     vocabulary: Vocabulary
     stream: TokenStream
+    reads_visible: bool = False  # whether a word's sense is read with the word in its place, or with it masked
 
     @property
     def config(self) -> ModelConfig:
@@ -54,6 +56,8 @@ class SenseModel:
 
     def word_id(self, word: str) -> int:
         """Never that of the unknown token, whose senses would say nothing about the word."""
+        if word not in self and self.stream.has_pieces:
+            raise InputError(f"unknown word: {word!r} is not one of the model's pieces, and was given no senses")
         if word not in self:
             raise InputError(
                 f"unknown word: {word!r} is not in the model's vocabulary, which is {self.stream.description}"
@@ -63,6 +67,13 @@ class SenseModel:
     def n_senses(self, word: str) -> int:
         """1 for an unknown word."""
         return self.vocabulary.n_senses[self.vocabulary.id(word)] if word in self else 1
+
+    def entry(self, form: str, token: str) -> str:
+        """The word whose senses are asked about where a text has `form`, which the stream begins with `token`."""
+        if not self.stream.has_pieces:
+            return token
+        names = names_of(form, self.stream.language)
+        return next((name for name in names if self.n_senses(name) > 1), form)
 
     @cached_property
     def word_ids(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 import os
 import shutil
+from types import SimpleNamespace
 from typing import NamedTuple
 
 # Tests run two at a time, on models too small to gain from threads.
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from polylm_torch.cli.main import main
+from tests.encoders import save_encoder
 from tests.helpers import TOY, TOY_CORPUS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -61,3 +63,33 @@ def toy(tmp_path):
 def few_held_out_batches(monkeypatch):
     """Scoring the usual number would take longer than the few steps that a test trains for."""
     monkeypatch.setattr("polylm_torch.training.held_out.N_BATCHES", 6)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny random BERT in Hugging Face's format. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("encoder")
+    save_encoder(folder)
+    return folder
+
+
+@pytest.fixture
+def hub(monkeypatch, encoder, tmp_path):
+    """In place of the network: a Hub with that encoder as team/tiny, and an empty cache."""
+    fake = SimpleNamespace(revision="ab" * 20, downloads=[], cache=tmp_path / "cache")
+
+    def snapshot_download(repository, revision, allow_patterns):
+        fake.downloads.append(repository)
+        if repository != "team/tiny":
+            raise ConnectionError("no such model")
+        home = fake.cache / "models--team--tiny"
+        for folder in home / "refs", home / "snapshots" / fake.revision:
+            folder.mkdir(parents=True, exist_ok=True)
+        (home / "refs/main").write_text(fake.revision)
+        for path in (path for pattern in allow_patterns for path in encoder.glob(pattern)):
+            shutil.copy(path, folder)
+        return folder
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(fake.cache))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    return fake

@@ -1,8 +1,7 @@
-"""Our model folder: config.json, vocab.json, model.safetensors and optimizer.safetensors."""
+"""Our model folder. docs/checkpoints.md lists its files."""
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,16 +9,16 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from polylm_torch.checkpoint.locate import CONFIG_FILE, OPTIMIZER_FILE, VOCABULARY_FILE, WEIGHTS_FILE
+from polylm_torch.checkpoint import slim
+from polylm_torch.checkpoint.locate import CONFIG_FILE, OPTIMIZER_FILE, TOKENIZER_FILE, VOCABULARY_FILE, WEIGHTS_FILE
 from polylm_torch.checkpoint.migrations import FORMAT_VERSION, migrated
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import (
     MAX_TOWERS,
     AdamState,
+    Base,
     Checkpoint,
     Count,
     Positive,
@@ -27,12 +26,14 @@ from polylm_torch.checkpoint.state import (
     Run,
     TrainingState,
 )
-from polylm_torch.checkpoint.validation import check_moments, checked_model, is_finite
+from polylm_torch.checkpoint.tensor_files import load_tensors, save_tensors
+from polylm_torch.checkpoint.validation import check_moments, checked_model, checked_stream, is_finite
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, read_lines, sha256
+from polylm_torch.files import new_folder, read_json, read_text, sha256
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import STREAMS
 from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -55,6 +56,8 @@ class _ConfigFile:
     adam: _Powers | None
     run: Run | None
     towers: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOWERS)] | None = None
+    reads_visible: bool = False
+    base: Base | None = None  # in a slim folder, whose files hold only what was added to it
     checksums: dict[str, str] = field(default_factory=dict)
 
 
@@ -68,56 +71,63 @@ class _VocabularyFile:
     def json(self) -> str:
         return json.dumps(vars(self), separators=(",", ":")) + "\n"
 
-    def checksum(self) -> str:
-        """Of the file as it was written, so that other line ends do not count as damage."""
-        return hashlib.sha256(self.json().encode()).hexdigest()
 
-
-def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False) -> None:
+def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is_slim: bool = False) -> None:
     """Write a new folder, whole or not at all. A compact one has float16 weights and no optimiser state."""
-    model, state = checkpoint.model, checkpoint.training
+    model, state, base = checkpoint.model, checkpoint.training, checkpoint.base if is_slim else None
     adam, run = (None, None) if compact else (state.adam, checkpoint.run)
-    vocabulary = model.vocabulary
+    vocabulary, weights = slim.additions(model, base) if base else (model.vocabulary, model.weights)
     columns = _VocabularyFile(vocabulary.tokens, vocabulary.counts, vocabulary.n_senses, vocabulary.shadowed)
-    tensor_files = {WEIGHTS_FILE: _halved(model.weights) if compact else model.weights}
+    text_files, stream = {VOCABULARY_FILE: columns.json()}, {"name": model.stream.name, **asdict(model.stream)}
+    if (tokenizer := stream.pop("tokenizer", None)) and not base:
+        text_files[TOKENIZER_FILE] = tokenizer
+    tensor_files = {WEIGHTS_FILE: _halved(weights) if compact else weights}
     if adam:
         tensor_files[OPTIMIZER_FILE] = {f"m.{k}": m for k, m in adam.m.items()} | {
             f"v.{k}": v for k, v in adam.v.items()
         }
     with new_folder(folder) as scratch:
-        (scratch / VOCABULARY_FILE).write_text(columns.json(), newline="\n")
+        for name, text in text_files.items():
+            (scratch / name).write_bytes(text.encode())
         for name, tensors in tensor_files.items():
-            _save(tensors, scratch / name)
+            save_tensors(tensors, scratch / name)
         config = _ConfigFile(
             FORMAT_VERSION,
             state.global_step,
             model.config,
-            {"name": model.stream.name, **asdict(model.stream)},
+            stream,
             state.options,
             state.restart,
             _Powers(adam.beta1_power, adam.beta2_power) if adam else None,
             run,
             state.towers,
-            {VOCABULARY_FILE: columns.checksum(), **{name: sha256(scratch / name) for name in tensor_files}},
+            model.reads_visible,
+            base,
+            {name: sha256(scratch / name) for name in (*text_files, *tensor_files)},
         )
         (scratch / CONFIG_FILE).write_text(json.dumps(asdict(config), indent=2) + "\n")
 
 
-def read_folder(folder: Path, with_optimizer: bool = True) -> Checkpoint:
-    content = _read_json(folder / CONFIG_FILE)
+def read_folder(folder: Path, with_optimizer: bool = True, may_download: bool = False) -> Checkpoint:
+    """`may_download` lets a slim folder fetch its encoder."""
+    content = read_json(folder / CONFIG_FILE)
     if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder / CONFIG_FILE} has format version {content.get('format_version')}, and this polylm-torch "
             f"reads up to version {FORMAT_VERSION}; upgrade it, or check that the folder is a PolyLM model"
         )
-    columns = _typed(_read_json(folder / VOCABULARY_FILE), _VocabularyFile, folder / VOCABULARY_FILE)
+    columns = _typed(read_json(folder / VOCABULARY_FILE), _VocabularyFile, folder / VOCABULARY_FILE)
     content = migrated(content, dict(zip(columns.tokens, columns.counts, strict=False)))
     config = _typed(content, _ConfigFile, folder / CONFIG_FILE)
-    stream = _stream(config.stream, folder / CONFIG_FILE)
+    encoder = slim.read_base(config.base, may_download).model if config.base else None
+    stream = _stream(config, folder, encoder.stream if encoder else None)
     vocabulary = Vocabulary(**vars(columns), spelling=stream.spelling)
-    _check_vocabulary(vocabulary, config.model.max_senses_per_word, folder / VOCABULARY_FILE)
-    _verify(folder / VOCABULARY_FILE, columns.checksum(), config)
-    model = checked_model(config.model, vocabulary, stream, _load(folder / WEIGHTS_FILE, config), folder)
+    _check_vocabulary(vocabulary, config, folder / VOCABULARY_FILE)
+    _verify(folder / VOCABULARY_FILE, _checksum(columns.json()), config)
+    weights = _load(folder / WEIGHTS_FILE, config)
+    if encoder:
+        vocabulary, weights = slim.with_additions(encoder, vocabulary, weights, folder)
+    model = checked_model(config.model, vocabulary, stream, weights, folder, config.reads_visible)
 
     sources, adam = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}, None
     # The optimiser's file may have been deleted to share the model.
@@ -128,12 +138,12 @@ def read_folder(folder: Path, with_optimizer: bool = True) -> Checkpoint:
         adam = AdamState(m, v, config.adam.beta1_power, config.adam.beta2_power)
         check_moments(adam, model, folder)
     state = TrainingState(config.training, config.global_step, adam, config.restart, config.towers)
-    return Checkpoint(model, state, config.run, {role: folder / name for role, name in sources.items()})
+    return Checkpoint(model, state, config.run, {role: folder / name for role, name in sources.items()}, config.base)
 
 
 def is_our_config(path: Path) -> bool:
     try:
-        return {"format_version", "global_step", "model", "training"} <= _read_json(path).keys()
+        return {"format_version", "global_step", "model", "training"} <= read_json(path).keys()
     except InputError:
         return False
 
@@ -144,19 +154,6 @@ def _halved(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {**weights, **{key: tensor for key, tensor in halves.items() if is_finite(tensor)}}
 
 
-def _read_json(path: Path) -> dict[str, Any]:
-    text = "\n".join(line for _, line in read_lines(path, keep_blank=True))
-    try:
-        content = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is malformed: {error}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} does not hold a JSON object")
-    return content
-
-
 def _typed(content: Mapping[str, Any], kind: type[T], path: Path) -> T:
     try:
         return msgspec.convert(content, kind)
@@ -164,26 +161,39 @@ def _typed(content: Mapping[str, Any], kind: type[T], path: Path) -> T:
         raise InputError(f"{path} is malformed: {error}") from error
 
 
-def _stream(saved: Mapping[str, Any], path: Path) -> TokenStream:
-    name = str(saved.get("name"))
+def _stream(config: _ConfigFile, folder: Path, of_base: TokenStream | None) -> TokenStream:
+    name, path = str(config.stream.get("name")), folder / CONFIG_FILE
+    if name == PieceStream.name:
+        if isinstance(of_base, PieceStream):
+            tokenizer = of_base.tokenizer
+        else:
+            tokenizer = read_text(folder / TOKENIZER_FILE)
+            _verify(folder / TOKENIZER_FILE, _checksum(tokenizer), config)
+        return checked_stream(_typed(config.stream | {"tokenizer": tokenizer}, PieceStream, path), folder)
     if name not in STREAMS:
         raise InputError(f"{path} names the token stream {name!r}, and this polylm-torch has {', '.join(STREAMS)}")
-    return _typed(saved, STREAMS[name], path)
+    return _typed(config.stream, STREAMS[name], path)
 
 
-def _check_vocabulary(vocabulary: Vocabulary, max_senses: int, path: Path) -> None:
+def _check_vocabulary(vocabulary: Vocabulary, config: _ConfigFile, path: Path) -> None:
+    max_senses = config.model.max_senses_per_word
     if not (
         len(vocabulary.ids) + len(vocabulary.shadowed)
         == len(vocabulary)
         == len(vocabulary.counts)
         == len(vocabulary.n_senses)
-        and all(token in vocabulary for token in vocabulary.spelling.special_tokens)
-        and max(vocabulary.n_senses) <= max_senses
+        and (config.base or all(token in vocabulary for token in vocabulary.spelling.special_tokens))
+        and max(vocabulary.n_senses, default=1) <= max_senses
     ):
         raise InputError(
             f"{path} is malformed: it needs distinct tokens, the special ones among them, "
             f"each with a count and 1 to {max_senses} senses"
         )
+
+
+def _checksum(text: str) -> str:
+    """Of a file's text as it was written, so that other line ends do not count as damage."""
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _verify(path: Path, checksum: str, config: _ConfigFile) -> None:
@@ -194,25 +204,11 @@ def _verify(path: Path, checksum: str, config: _ConfigFile) -> None:
         )
 
 
-def _save(tensors: Mapping[str, Tensor], path: Path) -> None:
-    try:
-        save_file({key: tensor.cpu().contiguous() for key, tensor in tensors.items()}, path)
-    except SafetensorError as error:
-        raise OSError(f"cannot write {path.name}: {error}") from error
-    shutil.copymode(path.with_name(VOCABULARY_FILE), path)  # safetensors makes it private, whatever the umask
-
-
 def _load(path: Path, config: _ConfigFile) -> dict[str, Tensor]:
-    try:
-        tensors = load_file(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    except SafetensorError as error:
-        raise InputError(f"{path} is truncated or damaged ({error}); copy it again") from error
+    tensors = load_tensors(path)
     for key, tensor in tensors.items():
         if tensor.dtype != torch.float32 and (tensor.dtype, path.name) != (torch.float16, WEIGHTS_FILE):
             raise InputError(f"{path}: {key} is {tensor.dtype}, where this format has float32, or float16 for weights")
     if path.name in config.checksums:
         _verify(path, sha256(path), config)
-    # Copied out of the file's mapping: alignment changes how kernels round, and resuming must be exact.
     return {key: tensor.to(torch.float32, copy=True) for key, tensor in tensors.items()}

@@ -5,7 +5,7 @@ from typing import Any
 
 from polylm_torch.text.streams import recognise
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # it added only fields that have defaults, so format 2 needs no step of its own
 
 
 def migrated(config: dict[str, Any], counts: Mapping[str, int]) -> dict[str, Any]:

@@ -1,19 +1,25 @@
-"""Open a model from any source: our folder, a training run, an original folder, an archive of any, or a name."""
+"""Open a model from any source: our folder, a training run, an original or pretrained folder, an archive, or a name."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from polylm_torch.checkpoint import archives, locate, published
+from polylm_torch.checkpoint import archives, locate, published, slim
 from polylm_torch.checkpoint.folder import read_folder, write_folder
-from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.checkpoint.pretrained import hub
+from polylm_torch.checkpoint.pretrained.files import is_pretrained
+from polylm_torch.checkpoint.pretrained.read import read_pretrained
+from polylm_torch.checkpoint.state import Base, Checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides, read_original
 from polylm_torch.errors import InputError
 from polylm_torch.files import require_empty
 from polylm_torch.locks import locked
 
 log = logging.getLogger(__name__)
+
+SHIPPED = "wiki-bert", "wiki-mini"
 
 _PACKAGE = Path(__file__).parents[1]
 _NO_OVERRIDES = Overrides()
@@ -31,7 +37,10 @@ def read_checkpoint(
             if overrides.given():
                 flags = ", ".join(f"--{name}" for name in overrides.given())
                 raise InputError(f"{source} is already converted and self-contained; drop {flags}")
-            return _read_ours(path, version, with_optimizer)
+            if is_pretrained(path):
+                return _read_pretrained(path, str(source))
+            is_shipped = str(source) in SHIPPED and not Path(source).exists()
+            return _read_ours(path, version, with_optimizer, may_download=is_shipped)
         return read_original(locate.find_prefix(path, version), overrides)
 
 
@@ -50,10 +59,13 @@ def resolve(source: Path | str) -> Path:
     path = Path(source).expanduser()
     if path.exists():
         return path
-    if str(source) == "wiki-mini":
-        installed = _PACKAGE / "wiki_mini"
-        return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / "wiki-mini"
-    return download(str(source)) if str(source) in published.URLS else path
+    name = str(source)
+    if name.startswith(hub.SCHEME):
+        return hub.fetch(name)
+    if name in SHIPPED:
+        installed = _PACKAGE / name.replace("-", "_")
+        return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / name
+    return download(name) if name in published.URLS else path
 
 
 def convert(
@@ -83,13 +95,20 @@ def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
     return folder
 
 
-def _read_ours(folder: Path, version: int | None, with_optimizer: bool) -> Checkpoint:
+def _read_pretrained(folder: Path, name: str) -> Checkpoint:
+    encoder = read_pretrained(folder, name)
+    if not name.startswith(hub.SCHEME):
+        return encoder
+    return replace(encoder, base=Base(hub.pinned(name, folder), len(encoder.model.vocabulary), slim.checksums(encoder)))
+
+
+def _read_ours(folder: Path, version: int | None, with_optimizer: bool, may_download: bool) -> Checkpoint:
     steps = locate.step_folders(folder)
     step = max(steps, default=None) if version is None else version
     if step in steps:
         return _read_step(steps, step, with_optimizer)
     if (folder / locate.CONFIG_FILE).exists():
-        checkpoint = read_folder(folder, with_optimizer)
+        checkpoint = read_folder(folder, with_optimizer, may_download)
         if version in (None, checkpoint.training.global_step):
             return checkpoint
         steps[checkpoint.training.global_step] = folder

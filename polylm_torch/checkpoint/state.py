@@ -87,11 +87,21 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Base:
+    """An encoder on the Hub."""
+
+    name: str  # hf://org/name@revision
+    n_tokens: Positive
+    checksums: dict[str, str]  # the SHA-256 of each of its files that is read
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     model: SenseModel
     training: TrainingState = field(default_factory=TrainingState)
     run: Run | None = None  # None unless it was read from the folder of a run
     sources: Mapping[str, Path] = field(default_factory=dict)  # the files it was read from, by role
+    base: Base | None = None  # where the model is known to be that encoder, with nothing added but senses
 
     def require_whole_model(self, name: object) -> None:
         if self.run and self.run.stages_left:

@@ -11,11 +11,17 @@ from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.sense_model import SenseModel, empty_network
 from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 
 def checked_model(
-    config: ModelConfig, vocabulary: Vocabulary, stream: TokenStream, weights: Mapping[str, Tensor], where: Path
+    config: ModelConfig,
+    vocabulary: Vocabulary,
+    stream: TokenStream,
+    weights: Mapping[str, Tensor],
+    where: object,
+    reads_visible: bool = False,
 ) -> SenseModel:
     # Even an empty network holds tables of this shape, so it is checked first.
     slots = {"sense_weights": torch.empty(len(vocabulary), config.max_senses_per_word, device="meta")}
@@ -23,7 +29,17 @@ def checked_model(
     network = empty_network(config, vocabulary)
     _check(weights, network.state_dict(), f"{where}: the weights")
     network.load_state_dict(weights, assign=True)
-    return SenseModel(network.eval(), vocabulary, stream)
+    return SenseModel(network.eval(), vocabulary, stream, reads_visible)
+
+
+def checked_stream(stream: PieceStream, where: Path) -> PieceStream:
+    try:
+        pieces = set(stream.pieces)
+    except Exception as error:  # the tokeniser's library raises no narrower type
+        raise InputError(f"{where} is not a tokeniser that can be used: {error}") from error
+    if len(pieces & set(stream.special_tokens)) != 5:
+        raise InputError(f"{where} lacks one of the five special tokens {', '.join(stream.special_tokens)}")
+    return stream
 
 
 def check_moments(adam: AdamState, model: SenseModel, where: Path) -> None:

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from polylm_torch.checkpoint.state import Checkpoint
     from polylm_torch.checkpoint.tensorflow.read import Overrides
 
-MODEL_HELP = "a converted or trained folder; an original folder, its archive or prefix; wiki-mini, base or large"
+MODEL_HELP = (
+    "wiki-bert, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
+    "an original folder, its archive or prefix"
+)
 OVERRIDES: dict[str, type] = {
     "vocab_path": Path,
     "n_senses_file": Path,

@@ -34,6 +34,8 @@ def run(args: Namespace) -> None:
         "model": asdict(model.config),
         "training": asdict(state.options),
         "token_stream": model.stream.name,
+        "language": model.stream.language,
+        "reads_visible": model.reads_visible,
         "towers": state.towers,
         "restart": state.restart and asdict(state.restart),
     }
@@ -58,6 +60,8 @@ def describe(checkpoint: "Checkpoint") -> str:
         "tokens": f"{len(vocabulary):,}, {model.stream.description}",
         "senses": f"{sum(vocabulary.n_senses):,}; {sum(n > 1 for n in vocabulary.n_senses):,} tokens have several, "
         f"up to {config.max_senses_per_word}",
+        "reading": f"with the word {'visible' if model.reads_visible else 'masked'}; language {model.stream.language}",
+        **({"encoder": checkpoint.base.name} if checkpoint.base else {}),
         "parameters": f"{model.n_parameters:,}",
         "step": state.global_step,
         "schedule": f"learning_rate {options.learning_rate:g}, {schedule}",

@@ -32,7 +32,11 @@ def run(args: Namespace) -> None:
     from polylm_torch.model.usage import COLLAPSED
 
     model = arguments.load_model(args)
-    data = read_semeval(args.data, args.as_published) if args.data.is_dir() else read_table(args.data)
+    data = (
+        read_semeval(args.data, model.stream, args.as_published)
+        if args.data.is_dir()
+        else read_table(args.data, model.stream)
+    )
     result = label_senses(model, data, args.sense_prob_source, args.wsi_2013_thresh, args.as_published)
     if args.out:
         write_text(args.out, format_key(result.key, data.task))

@@ -1,9 +1,7 @@
 """Turn raw text into a corpus and a vocab.txt in the original's formats."""
 
-import json
 import multiprocessing
 import os
-import re
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,16 +12,15 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from polylm_torch.corpus.counting import as_counted, pieces
+from polylm_torch.corpus.counting import as_counted
+from polylm_torch.corpus.documents import read_paragraphs
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, read_lines, write_text
+from polylm_torch.files import new_folder, write_text
 from polylm_torch.text.streams.base import TokenStream, flatten
 from polylm_torch.text.vocabulary_files import format_counts
 
 _MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 _JOB_CHARACTERS = 200_000
-_DOCUMENT_TAG = re.compile(r"\s*(<doc [^\n]*>|</doc>)\s*")
-_WIKITEXT_JOIN = re.compile(r" @([-.,])@ ")
 _SENTENCE_ENDS = {".", "!", "?"}
 
 Result = tuple[str, Counter[str]]  # lines of the corpus, and their tokens' counts
@@ -59,11 +56,8 @@ class Preparer:
 
 def prepare(sources: Sequence[Path], folder: Path, preparer: Preparer, workers: int = 0) -> Counter[str]:
     """Write corpus.txt and vocab.txt into a new folder and return the counts. 0 workers means all cores."""
-    for source in sources:
-        if not source.exists() or source.is_dir():
-            raise InputError(f"{source} is not a file")
     counts: Counter[str] = Counter()
-    jobs = _jobs(chain.from_iterable(_paragraphs(source, preparer.pretokenized) for source in sources))
+    jobs = _jobs(read_paragraphs(sources, preparer.pretokenized))
     with new_folder(folder) as scratch:
         with (
             open(scratch / "corpus.txt", "w", encoding="utf-8", newline="\n") as corpus,
@@ -91,23 +85,6 @@ def split_examples(tokens: list[str], limit: int, stream: TokenStream) -> Iterat
             end = next(chain(after_sentence, after_word), end)
         yield tokens[start:end]
         start = end
-
-
-def _paragraphs(source: Path, pretokenized: bool) -> Iterator[str]:
-    for number, line in read_lines(source):
-        if pretokenized:
-            yield from pieces(line)
-        elif line.startswith('{"id": '):  # WikiExtractor's --json
-            try:
-                paragraphs = json.loads(line)["text"].splitlines()
-            except (ValueError, KeyError, AttributeError) as error:
-                raise InputError(f"{source}, line {number}: not a JSON record with a 'text'") from error
-            yield from chain.from_iterable(map(pieces, paragraphs))
-        elif not _DOCUMENT_TAG.fullmatch(line):
-            line = line.strip()
-            if line.startswith("= ") and line.endswith(" ="):  # a WikiText heading
-                line = line.strip("= ")
-            yield from pieces(_WIKITEXT_JOIN.sub(r"\1", line))
 
 
 def _jobs(paragraphs: Iterable[str]) -> Iterator[list[str]]:

@@ -72,7 +72,7 @@ def _encode(path: Path, model: SenseModel, folder: Path) -> None:
         for _, line in read_lines(path):
             ids = array("i")
             for piece in pieces(line):
-                ids.extend(vocabulary.encode(piece.split()))
+                ids.extend(vocabulary.encode(model.stream.corpus_tokens(piece)))
             ends = array("q", [total + end for end in _example_ends(ids, model.config.max_seq_len - 2, suffixes)])
             for file, values in (ids_file, ids), (bounds_file, ends):
                 file.write(values)

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from polylm_torch.inference.queries import Query, make_query, sense_probabilities
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.focus import Place
 from polylm_torch.text.streams.base import Word, flatten
 
 _CHUNK = 4096
@@ -50,11 +51,12 @@ def coverage(model: SenseModel, lemmas: Sequence[str]) -> Coverage:
 
 def as_query(model: SenseModel, instance: Instance, as_published: bool = False) -> Query:
     reach = model.config.max_seq_len  # in words, so at least as many tokens
-    start = max(0, instance.focus - reach)
-    words, focus = list(instance.words[start : instance.focus + reach]), instance.focus - start
+    start = max(0, instance.focus // reach - 1) * reach  # the same for neighbours, so that they can share windows
+    words, focus = list(instance.words[start : start + 3 * reach]), instance.focus - start
     words[focus] = model.stream.with_lemma(words[focus], instance.lemma, instance.pos, as_published)
     tokens, starts = flatten(words)
-    return make_query(model, tokens, starts[focus], target=instance.lemma)
+    n_pieces = 1 + len(words[focus].suffixes) * model.stream.has_pieces
+    return make_query(model, Place(tokens, starts[focus], instance.lemma, n_pieces), target=instance.lemma)
 
 
 def lemma_sense_probabilities(
@@ -68,7 +70,7 @@ def lemma_sense_probabilities(
         queries = [as_query(model, instances[index], as_published) for index in indices]
         if source == "disambiguation" and not as_published:
             # qd is about the token at the focus, and an inflected form's senses are not its lemma's.
-            queries = [q._replace(ids=[*q.ids[: q.focus], q.target, *q.ids[q.focus + 1 :]]) for q in queries]
+            queries = [query.with_one_token(query.target) for query in queries]
         for index, query, p in zip(indices, queries, sense_probabilities(model, queries, source), strict=True):
             token = query.ids[query.focus] if source == "disambiguation" else query.target
             answers[index] = p[: model.vocabulary.n_senses[token]]

@@ -86,13 +86,14 @@ def split_senses(model: SenseModel, splits: Mapping[int, Split]) -> Grown:
     return grown
 
 
-def add_disambiguation_encoder(model: SenseModel, generator: torch.Generator) -> SenseModel:
+def add_disambiguation_encoder(model: SenseModel, n_layers: int, generator: torch.Generator) -> SenseModel:
     """It is a copy of the prediction encoder's first layers, turned down at its output.
 
     Until it has learned, it then passes on about the mean of each word's senses, which the prediction
     encoder knows, and not a sense at random.
     """
-    network = new_network(replace(model.config, use_disambiguation_layer=True), model.vocabulary, generator)
+    config = replace(model.config, use_disambiguation_layer=True, n_disambiguation_layers=n_layers)
+    network = new_network(config, model.vocabulary, generator)
     network.load_state_dict(model.weights, strict=False)
     network.encoder("disambiguation").start_from(network.encoder("prediction"), gain=0.2)
     return replace(model, network=network)
@@ -107,4 +108,4 @@ def _resized(model: SenseModel, vocabulary: Vocabulary, parents: Mapping[int, in
     table = sense_table(vocabulary.n_senses, model.config.max_senses_per_word)
     rows = RowMap.between(model.network.sense_rows, table, parents)
     network = build_network(model.config, vocabulary, rows.resize(model.weights, inherit=True))
-    return Grown(SenseModel(network, vocabulary, model.stream), rows)
+    return Grown(replace(model, network=network, vocabulary=vocabulary), rows)

@@ -6,6 +6,7 @@ the model either, so any number of threads can ask at once, even while it is bei
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -20,23 +21,41 @@ from polylm_torch.model.contextualisers.base import at_positions
 from polylm_torch.model.dropout import NO_DROPOUT
 from polylm_torch.model.losses import log_token_probability
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.focus import window
+from polylm_torch.text.focus import Place, shared_window, window
 from polylm_torch.text.vocabulary import Vocabulary
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
+_TOKENS_A_MASK = 16  # where words are masked together
 
 
 class Query(NamedTuple):
     ids: Sequence[int]  # a window, without <S> and </S>
     focus: int  # its index in the window
     target: int  # the token whose senses are asked about
+    n_pieces: int = 1  # from the focus on, which one mask stands for
+
+    def with_one_token(self, token: int) -> "Query":
+        """The query with that token in place of the word."""
+        return Query([*self.ids[: self.focus], token, *self.ids[self.focus + self.n_pieces :]], self.focus, self.target)
 
 
-def make_query(model: SenseModel, tokens: Sequence[str], focus: int, target: str | None = None) -> Query:
-    """The window around a token. The target is that token unless another is named."""
-    kept = window(len(tokens), focus, model.config.max_seq_len)
-    target_id = model.vocabulary.id(tokens[focus] if target is None else target)
-    return Query(model.vocabulary.encode(tokens[kept]), focus - kept.start, target_id)
+class Reading(Enum):
+    MASKED = auto()  # each word has a pass of its own
+    VISIBLE = auto()  # the words of a window share one
+    MASKED_TOGETHER = auto()  # a few of them do, at the price of some context
+
+
+class _Row(NamedTuple):
+    ids: Sequence[int]
+    queries: list[int]  # indices of those that it answers
+
+
+def make_query(model: SenseModel, place: Place, target: str | None = None, shared: bool = False) -> Query:
+    """The window around a word. The target is the word there unless another is named."""
+    choose = shared_window if shared or model.reads_visible else window
+    kept = choose(len(place.tokens), place.focus, model.config.max_seq_len)
+    target_id = model.vocabulary.id(target or model.entry(place.form, place.tokens[place.focus]))
+    return Query(model.vocabulary.encode(place.tokens[kept]), place.focus - kept.start, target_id, place.n_pieces)
 
 
 def sense_probabilities(model: SenseModel, queries: Sequence[Query], source: str = "prediction") -> np.ndarray:
@@ -52,11 +71,13 @@ def sense_probabilities(model: SenseModel, queries: Sequence[Query], source: str
     def qd(batch: Batch) -> Tensor:
         return network.disambiguate(network.inventory(), batch.unmasked, batch.lengths, batch.target_positions).q
 
-    return _answer(model, queries, qd, model.config.max_senses_per_word)
+    return _answer(model, queries, qd, model.config.max_senses_per_word, Reading.VISIBLE)
 
 
-def predict(model: SenseModel, queries: Sequence[Query]) -> tuple[np.ndarray, np.ndarray]:
-    """The contextual vectors r [N, D], and qp [N, K]."""
+def predict(
+    model: SenseModel, queries: Sequence[Query], reading: Reading | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The contextual vectors r [N, D], and qp [N, K]. By default they are read as the model's senses are."""
 
     def both(batch: Batch) -> Tensor:
         inventory = model.network.inventory()
@@ -64,7 +85,9 @@ def predict(model: SenseModel, queries: Sequence[Query]) -> tuple[np.ndarray, np
         return torch.cat([r, inventory[batch.targets].scores(r, inventory.output_biases).softmax(-1)], 1)
 
     D, K = model.config.embedding_size, model.config.max_senses_per_word
-    answers = _answer(model, queries, both, D + K)
+    answers = _answer(
+        model, queries, both, D + K, reading or (Reading.VISIBLE if model.reads_visible else Reading.MASKED)
+    )
     return answers[:, :D], answers[:, D:]
 
 
@@ -82,7 +105,7 @@ def layer_outputs(model: SenseModel, queries: Sequence[Query], layer: int, encod
         x = stages[encoder][-n_layers:][layer]
         return at_positions(x, batch.target_positions) if x.dim() == 3 else x
 
-    return _answer(model, queries, output, model.config.embedding_size)
+    return _answer(model, queries, output, model.config.embedding_size, Reading.MASKED)
 
 
 def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator[np.ndarray]:
@@ -90,7 +113,7 @@ def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator
     network = model.network
     # The token of each row: a token's rows are adjacent, and the dummy's probability is 0.
     owners = F.pad(torch.repeat_interleave((network.sense_rows > 0).sum(1)), (1, 0))
-    for r in torch.from_numpy(predict(model, queries)[0]).split(64):
+    for r in torch.from_numpy(predict(model, queries, Reading.MASKED)[0]).split(64):
         with torch.no_grad():
             biases = network.inventory().output_biases
             p = ops.linear(r.to(biases.device), network.embeddings, biases).softmax(-1)
@@ -117,15 +140,34 @@ def masked_batch(
 
 
 @torch.no_grad()
-def _answer(model: SenseModel, queries: Sequence[Query], compute: Callable[[Batch], Tensor], width: int) -> np.ndarray:
+def _answer(
+    model: SenseModel, queries: Sequence[Query], compute: Callable[[Batch], Tensor], width: int, reading: Reading
+) -> np.ndarray:
+    if reading != Reading.VISIBLE:
+        queries = [query.with_one_token(query.ids[query.focus]) if query.n_pieces > 1 else query for query in queries]
     budget = CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS
-    order = sorted(range(len(queries)), key=lambda index: -len(queries[index].ids))
+    rows = sorted(_rows(queries, reading), key=lambda row: -len(row.ids))
     answers, done = np.empty((len(queries), width), np.float32), 0
-    while done < len(order):
-        indices = order[done : done + max(1, budget // (len(queries[order[done]].ids) + 2))]
-        group = [queries[index] for index in indices]
-        batch = masked_batch(model.vocabulary, [query.ids for query in group], [[query.focus] for query in group])
-        batch = batch._replace(targets=torch.tensor([query.target for query in group]))
+    while done < len(rows):
+        group = rows[done : done + max(1, budget // (len(rows[done].ids) + 2))]
+        foci = [[queries[index].focus for index in row.queries] for row in group]
+        indices = [index for row in group for index in row.queries]
+        batch = masked_batch(model.vocabulary, [row.ids for row in group], foci)
+        batch = batch._replace(targets=torch.tensor([queries[index].target for index in indices]))
+        if reading == Reading.VISIBLE:
+            batch = batch._replace(masked=batch.unmasked)
         answers[indices] = compute(batch.to(model.device)).float().cpu()
         done += len(group)
     return answers
+
+
+def _rows(queries: Sequence[Query], reading: Reading) -> Iterator[_Row]:
+    if reading == Reading.MASKED:
+        yield from (_Row(query.ids, [index]) for index, query in enumerate(queries))
+        return
+    by_window: dict[tuple[int, ...], list[int]] = {}
+    for index, query in enumerate(queries):
+        by_window.setdefault(tuple(query.ids), []).append(index)
+    for ids, indices in by_window.items():
+        copies = 1 if reading == Reading.VISIBLE else -(-len(indices) // max(1, len(ids) // _TOKENS_A_MASK))
+        yield from (_Row(ids, indices[copy::copies]) for copy in range(copies))

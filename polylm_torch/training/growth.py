@@ -1,4 +1,4 @@
-"""--extend_vocab and --n_senses_file on a trained model. Its existing weights and moments do not change."""
+"""What a trained model gains before it is trained on. Its existing weights and moments do not change."""
 
 import logging
 from dataclasses import replace
@@ -10,7 +10,7 @@ from polylm_torch.corpus.counting import count_tokens
 from polylm_torch.corpus.store import open_corpus
 from polylm_torch.errors import InputError
 from polylm_torch.induction.induce import induce_senses
-from polylm_torch.induction.surgery import Grown, add_words
+from polylm_torch.induction.surgery import Grown, add_disambiguation_encoder, add_words
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.vocabulary_files import read_n_senses
 from polylm_torch.training.job import Job
@@ -20,7 +20,26 @@ log = logging.getLogger(__name__)
 NEW_WORD_COUNTS = 5, 20  # by default a new word needs the model's own threshold, kept within these
 
 
+def with_disambiguation(checkpoint: Checkpoint, job: Job) -> Checkpoint:
+    """A pretrained encoder has none, and gets one unless a flag declines it. An ablation stays as it is."""
+    model = checkpoint.model
+    is_as_pretrained = model.stream.has_pieces and not checkpoint.training.global_step
+    if (
+        not is_as_pretrained
+        or model.config.use_disambiguation_layer
+        or not job.flags.get("use_disambiguation_layer", True)
+    ):
+        return checkpoint
+    n_layers = job.flags.get("n_disambiguation_layers", model.config.n_disambiguation_layers)
+    log.info("adding a disambiguation encoder, as a copy of the first %d of the encoder's layers", n_layers)
+    generator = torch.Generator().manual_seed(job.seed or 0)
+    return Checkpoint(add_disambiguation_encoder(model, n_layers, generator), checkpoint.training)
+
+
 def grow(checkpoint: Checkpoint, job: Job, device: torch.device) -> Checkpoint:
+    if checkpoint.model.stream.has_pieces and (job.extend_vocab or job.n_senses_file):
+        flag = "--extend_vocab" if job.extend_vocab else "--n_senses_file"
+        raise InputError(f"{flag} is not for a model of word pieces; give its words senses with `polylm induce` first")
     K, options, seed = checkpoint.model.config.max_senses_per_word, checkpoint.training.options, job.seed or 0
     wanted = read_n_senses(job.n_senses_file, K, checkpoint.model.vocabulary.spelling) if job.n_senses_file else {}
     if job.extend_vocab:

@@ -17,7 +17,7 @@ from polylm_torch.errors import DescriptionError, InputError
 from polylm_torch.files import read_lines
 from polylm_torch.sense_model import build_network
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
-from polylm_torch.training.growth import grow
+from polylm_torch.training.growth import grow, with_disambiguation
 from polylm_torch.training.held_out import examples_to_set_aside
 from polylm_torch.training.job import Job
 from polylm_torch.training.ranks import Ranks
@@ -115,6 +115,7 @@ def _continued(job: Job, ranks: Ranks) -> Progress:
     checkpoint.require_whole_model(source)
     step = checkpoint.training.global_step
     log.info("continuing %s from step %s", source, f"{step:,}")
+    checkpoint = with_disambiguation(checkpoint, job)
     checkpoint, run = _with_flags(
         Progress(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
     )

@@ -26,12 +26,14 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
     """`for_unknown_words` is the remedy for a text that has too many."""
     vocabulary, stream = model.vocabulary, model.stream
     insist = "To use it as it is, give --allow_mismatch"
+    prepare = f"Make it from the raw text with `polylm prepare {stream.prepare_flags}`"
+    if stream.has_pieces:
+        prepare, for_unknown_words = "Give the raw text", "choose an encoder that knows its language"
     sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
     found, expected = recognise(sample), recognise(vocabulary.counts_by_token)
     if found != expected and sample.total() >= _LEAST_TOKENS:
         raise InputError(
-            f"{path} is {found.description}, but the model's text is {stream.description}. "
-            f"Make it from the raw text with `polylm prepare {stream.prepare_flags}`. {insist}"
+            f"{path} is {found.description}, but the model's text is {stream.description}. {prepare}. {insist}"
         )
     share, usual = (
         _unknown_share(corpus, model),
@@ -40,7 +42,7 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
     if share > max(MOST_UNKNOWN, usual + MOST_MORE_UNKNOWN):
         raise InputError(
             f"{share:.0%} of {path} is {vocabulary.spelling.unknown} to the model, against {usual:.0%} of its own. "
-            f"Prepare it with `polylm prepare {stream.prepare_flags}`, or {for_unknown_words}. {insist}"
+            f"{prepare}, or {for_unknown_words}. {insist}"
         )
 
 

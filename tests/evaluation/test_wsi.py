@@ -5,6 +5,7 @@ import pytest
 
 from polylm_torch.evaluation.wsi.semeval import read_semeval
 from polylm_torch.evaluation.wsi.table import read_table
+from polylm_torch.text.streams.plain import PlainStream
 from tests.helpers import FINISHED, SHARED, TOY, as_windows_saves_it, needs_shared
 
 CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"
@@ -56,8 +57,9 @@ def test_2013_answers_every_instance_and_counts_what_it_cannot_tell_apart(polylm
 )
 def test_2010_joins_and_focus(tmp_path, as_published, words, focus):
     write(tmp_path / "test_data/verbs/straighten.v.xml", XML_2010)
-    (context,) = read_semeval(tmp_path, as_published).contexts
-    assert (context.words, context.words[context.focus]) == (words.split(), focus)
+    (context,) = read_semeval(tmp_path, PlainStream(), as_published).contexts
+    stems = [word.stem for word in context.instance.words]
+    assert (stems, stems[context.instance.focus]) == (words.lower().split(), focus)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +93,10 @@ CLEAN = 'word\tsentence\tlabel\nbank\t"Hi," said the banks\tmoney\nbank\tthe ban
     ids=["windows", "commas", "semicolons", "quoted", "line break in a cell", "json"],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
-    clean, saved = (read_table(write(tmp_path / "a/table", CLEAN)), read_table(write(tmp_path / "b/table", content)))
-    assert clean.contexts[0].words[clean.contexts[0].focus] == "banks"
+    clean = read_table(write(tmp_path / "a/table", CLEAN), PlainStream())
+    saved = read_table(write(tmp_path / "b/table", content), PlainStream())
+    instance = clean.contexts[0].instance
+    assert instance.words[instance.focus].stem == "banks"
     assert saved == clean
 
 
@@ -115,7 +119,7 @@ def test_a_table_that_cannot_be_read(polylm, tmp_path, content, cause):
 
 def test_numbers_and_accents_have_one_spelling(tmp_path):
     rows = "id,word,sentence,label,start,end\n1.0,cafe\u0301,a café,2.00,2.0,6.0E+00\n2,café,a cafe\u0301,2,,\n"
-    assert read_table(write(tmp_path / "table", rows)).gold == {"café": {"1": {"2": 1}, "2": {"2": 1}}}
+    assert read_table(write(tmp_path / "table", rows), PlainStream()).gold == {"café": {"1": {"2": 1}, "2": {"2": 1}}}
 
 
 def test_without_labels_it_prints_the_key_and_a_collapsed_model_is_called_that(polylm, tmp_path):

@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from polylm_torch.evaluation.instances import Coverage, Instance, coverage, lemma_sense_probabilities
+from polylm_torch.evaluation.instances import Coverage, coverage, lemma_sense_probabilities
 from polylm_torch.evaluation.wsi.keys import Key, normalised
 from polylm_torch.evaluation.wsi.scoring import score
 from polylm_torch.evaluation.wsi.semeval import WsiData
@@ -27,7 +27,7 @@ class WsiResult:
 def label_senses(
     model: SenseModel, data: WsiData, source: str = "prediction", threshold: float = 0.2, as_published: bool = False
 ) -> WsiResult:
-    instances = [Instance(model.stream.analyse(c.words), c.focus, c.lemma, c.pos) for c in data.contexts]
+    instances = [context.instance for context in data.contexts]
     key: Key = {}
     winners: dict[str, list[int]] = {}
     for context, p in zip(
@@ -38,13 +38,13 @@ def label_senses(
         # Rounded as the key file is, so that scoring the file gives the same figures.
         labels = {f"{context.item}.{k + 1}": round(float(p[k]), 4) for k in chosen}
         key.setdefault(context.item, {})[context.id] = labels
-        if model.n_senses(context.lemma) > 1:
+        if model.n_senses(context.instance.lemma) > 1:
             winners.setdefault(context.item, []).append(best)
 
     used = fmean(int((np.bincount(best) >= IN_USE * len(best)).sum()) for best in winners.values()) if winners else 1.0
     collapsed = used < COLLAPSED_BELOW and any(len(best) >= 10 for best in winners.values())
     scores = _scores(key, data.gold, data.task) if data.gold else {}
-    return WsiResult(key, coverage(model, [context.lemma for context in data.contexts]), used, collapsed, scores)
+    return WsiResult(key, coverage(model, [instance.lemma for instance in instances]), used, collapsed, scores)
 
 
 def _scores(key: Key, gold: Key, task: str) -> dict[str, dict[str, float]]:

@@ -1,17 +1,18 @@
 """The SemEval-2010 and SemEval-2013 word sense induction sets, in their official layouts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES
+from polylm_torch.evaluation.instances import POS_NAMES, Instance
 from polylm_torch.evaluation.wsi.keys import Key, read_key
 from polylm_torch.evaluation.xml import Node, read_xml
 from polylm_torch.text.lemmatiser import lemmatise
-from polylm_torch.text.tokeniser import map_tokens, split_words
+from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.tokeniser import map_tokens
 
 _CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"
 _GOLD = {"2010": "evaluation/unsup_eval/keys/all.key", "2013": "keys/gold/all.key"}
@@ -21,10 +22,7 @@ _IRREGULAR = {"lay": "lie", "lah": "lie", "figger": "figure", "figgered": "figur
 class Context(NamedTuple):
     item: str  # lemma.pos, as keys name it
     id: str
-    lemma: str
-    pos: str
-    words: list[str]  # tokenised
-    focus: int
+    instance: Instance
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,12 @@ class WsiData:
     gold: Key | None
 
 
-def read_semeval(folder: Path, as_published: bool = False) -> WsiData:
+def read_semeval(folder: Path, stream: TokenStream, as_published: bool = False) -> WsiData:
     if (folder / _CONTEXTS_2013).is_file():
-        task, contexts = "2013", list(_contexts_2013(folder / _CONTEXTS_2013))
+        task, contexts = "2013", list(_contexts_2013(folder / _CONTEXTS_2013, stream))
     elif (folder / "test_data").is_dir():
         files = sorted(path for path in (folder / "test_data").rglob("*.xml*") if not path.name.startswith("."))
-        task, contexts = "2010", [context for path in files for context in _contexts_2010(path, as_published)]
+        task, contexts = "2010", [context for path in files for context in _contexts_2010(path, stream, as_published)]
     else:
         raise InputError(f"{folder} is neither SemEval-2010 (it has no test_data/) nor 2013 (no {_CONTEXTS_2013})")
     if not contexts:
@@ -49,11 +47,13 @@ def read_semeval(folder: Path, as_published: bool = False) -> WsiData:
     return WsiData(f"SemEval-{task}", task, contexts, read_key(gold, task) if gold.exists() else None)
 
 
-def _context(item: str, name: str, left: str, head: str, right: str, where: str) -> Context:
-    before, focus, after = (split_words(" ".join(map_tokens(text.split()))) for text in (left, head, right))
+def _context(item: str, name: str, texts: Sequence[str], stream: TokenStream, where: str) -> Context:
+    """`texts` are what comes before the focus, the focus, and what follows."""
+    before, focus, after = ([word.text for word in stream.split(" ".join(map_tokens(x.split())))] for x in texts)
     if not focus:
         raise InputError(f"{where}: the focus word of {name} is empty")
-    return Context(item, name, *_lemma_and_pos(item, where), before + focus + after, len(before))
+    words = stream.analyse(before + focus + after)
+    return Context(item, name, Instance(words, len(before), *_lemma_and_pos(item, where)))
 
 
 def _lemma_and_pos(item: str, where: str) -> tuple[str, str]:
@@ -70,14 +70,14 @@ def _around(parent: Node | None, tag: str, where: str) -> tuple[str, str, str]:
     return parent.text or "", child.text or "", child.tail or ""
 
 
-def _contexts_2013(path: Path) -> Iterator[Context]:
+def _contexts_2013(path: Path, stream: TokenStream) -> Iterator[Context]:
     for lexelt in read_xml(path).descendants("lexelt"):
         for instance in lexelt.descendants("instance"):
             texts = _around(next(iter(instance.descendants("context")), None), "head", instance.where)
-            yield _context(lexelt.require("item"), instance.require("id"), *texts, instance.where)
+            yield _context(lexelt.require("item"), instance.require("id"), texts, stream, instance.where)
 
 
-def _contexts_2010(path: Path, as_published: bool) -> Iterator[Context]:
+def _contexts_2010(path: Path, stream: TokenStream, as_published: bool) -> Iterator[Context]:
     for instance in read_xml(path):
         assert isinstance(instance, Node)
         item = instance.tag.rpartition(".")[0]
@@ -88,9 +88,8 @@ def _contexts_2010(path: Path, as_published: bool) -> Iterator[Context]:
             raise InputError(f"{instance.where}: no word of {instance.tag}'s target sentence is a form of {lemma!r}")
         joint = "" if as_published else " "
         left, right = sentence[: span[0]].strip(), sentence[span[1] :].strip()
-        yield _context(
-            item, instance.tag, earlier + joint + left, sentence[slice(*span)], right + joint + later, instance.where
-        )
+        texts = earlier + joint + left, sentence[slice(*span)], right + joint + later
+        yield _context(item, instance.tag, texts, stream, instance.where)
 
 
 def _find_lemma(sentence: str, lemma: str, pos: str, as_published: bool) -> tuple[int, int] | None:

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES
+from polylm_torch.evaluation.instances import POS_NAMES, Instance
 from polylm_torch.evaluation.wsi.keys import Key
 from polylm_torch.evaluation.wsi.semeval import Context, WsiData
 from polylm_torch.files import read_lines
-from polylm_torch.text.focus import find_word
+from polylm_torch.text.focus import find_words, words_at
 from polylm_torch.text.lemmatiser import lemmatise
-from polylm_torch.text.tokeniser import Token, map_tokens, tokenise
+from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.tokeniser import Token
+from polylm_torch.text.words import Finder
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +27,12 @@ _ALIASES = {"lemma": "word", "text": "sentence", "gold": "label", "sense": "labe
 Row = dict[str, str]
 
 
-def read_table(path: Path) -> WsiData:
+def read_table(path: Path, stream: TokenStream) -> WsiData:
     contexts: dict[tuple[str, str], Context] = {}
     gold: Key = {}
     for count, (number, row) in enumerate(_rows(path), 1):
         try:
-            context = _context(row, count)
+            context = _context(row, count, stream)
             if (context.item, context.id) in contexts:
                 raise InputError(f"the id {context.id!r} is used twice")
         except InputError as error:
@@ -45,31 +47,35 @@ def read_table(path: Path) -> WsiData:
     return WsiData(path.name, "2010", list(contexts.values()), gold or None)
 
 
-def _context(row: Row, count: int) -> Context:
+def _context(row: Row, count: int, stream: TokenStream) -> Context:
     for column in "word", "sentence":
         if column not in row:
             raise InputError(f"the `{column}` is missing")
-    lemma, tokens = row["word"].lower(), tokenise(row["sentence"])
+    lemma, sentence = stream.spelling.normalise(row["word"]), stream.read(row["sentence"])
     if len(lemma.split()) > 1:
         raise InputError(f"{lemma!r} is several words; the model has senses for single ones")
     if "pos" in row and row["pos"].lower() not in POS_NAMES:
         raise InputError(f"the part of speech is n, v, j or r, not {row['pos']!r}")
     parts = [POS_NAMES[row["pos"].lower()]] if "pos" in row else ["noun", "verb", "adj", "adv"]
-    focus = _focus(row, tokens, lemma, parts)
-    pos = next((pos for pos in parts if lemmatise(tokens[focus].text.lower(), pos) == lemma), parts[0])
+    focus = _focus(row, sentence.words, lemma, parts, stream)
+    pos = next((pos for pos in parts if lemmatise(sentence.words[focus].text.lower(), pos) == lemma), parts[0])
     item = f"{lemma}.{'j' if pos == 'adj' else 'r' if pos == 'adv' else pos[0]}" if "pos" in row else lemma
     name = "_".join(row.get("id", f"{item}.{count}").split())  # keys are separated by spaces
-    return Context(item, name, lemma, pos, map_tokens([token.text for token in tokens]), focus)
+    return Context(item, name, Instance(sentence.analysed(), focus, lemma, pos))
 
 
-def _focus(row: Row, tokens: list[Token], lemma: str, parts: list[str]) -> int:
+def _focus(row: Row, words: list[Token], lemma: str, parts: list[str], stream: TokenStream) -> int:
+    text = row["sentence"]
     if "start" in row or "end" in row:
         start, end = (row.get(name, "") for name in ("start", "end"))
         if not (start.isdecimal() and end.isdecimal()):
             raise InputError(f"`start` and `end` are character offsets, not {start!r} and {end!r}")
-        return find_word(tokens, (int(start), int(end)))
-    forms = [unicodedata.normalize("NFC", token.text.lower()) for token in tokens]
+        return find_words(text, words, (int(start), int(end)), stream)[0]
+    forms = [unicodedata.normalize("NFC", word.text.lower()) for word in words]
     matches = [index for index, form in enumerate(forms) if lemma in (form, *(lemmatise(form, pos) for pos in parts))]
+    if stream.has_pieces and not (matches and stream.language == "en"):
+        mentions = Finder([lemma], stream.language, ignore_case=True).find(text)
+        matches = [index for _, start, end in mentions for index in words_at(words, start, end, stream)[:1]]
     if not matches:
         raise InputError(f"no form of {lemma!r} is in the sentence")
     if len(matches) > 1:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 from polylm_torch.text.tokeniser import Token
@@ -19,6 +20,10 @@ class Sentence(NamedTuple):
     tokens: list[str]
     starts: list[int]  # each word's place among the tokens
 
+    def analysed(self) -> list[Word]:
+        bounds = pairwise([*self.starts, len(self.tokens)])
+        return [Word(self.tokens[start], tuple(self.tokens[start + 1 : end])) for start, end in bounds]
+
 
 @dataclass(frozen=True)
 class TokenStream(ABC):
@@ -26,7 +31,10 @@ class TokenStream(ABC):
 
     name: ClassVar[str]
     description: ClassVar[str]  # completes "this text is ..."
-    prepare_flags: ClassVar[str]  # with which `polylm prepare` writes it
+    prepare_flags: ClassVar[str] = ""  # with which `polylm prepare` writes it
+    has_pieces: ClassVar[bool] = False  # a word's suffixes are the rest of its spelling, so any word can be read
+
+    language: str = "en"  # of the lemmas that have senses
 
     @property
     def spelling(self) -> Spelling:
@@ -40,9 +48,9 @@ class TokenStream(ABC):
     def analyse(self, words: Sequence[str]) -> list[Word]:
         """The tokens that each of a sentence's words becomes."""
 
-    @abstractmethod
-    def is_content_word(self, token: str) -> bool:
-        """Whether a token is worth giving senses to."""
+    def corpus_tokens(self, line: str) -> list[str]:
+        """The tokens of a line of a training corpus."""
+        return line.split()
 
     def is_suffix(self, token: str) -> bool:
         """Whether a token belongs to the word before it, so that a text is never cut there."""

@@ -18,6 +18,7 @@ from polylm_torch.induction.surgery import add_disambiguation_encoder
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import choose_precision
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.content_words import content_words
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.text.vocabulary_files import read_n_senses
 from polylm_torch.training.recipes.base import Beginning, Ingredients, Recipe
@@ -57,7 +58,9 @@ class WithSenses(Stage):
         log.info("splitting %d words into senses by their contexts", len(wanted))
         model = with_true_frequencies(checkpoint.model).on(device, choose_precision(run.precision))
         model = induce_senses(model, corpus, wanted, run.seed).model
-        model = add_disambiguation_encoder(model, torch.Generator().manual_seed(run.seed))
+        model = add_disambiguation_encoder(
+            model, model.config.n_disambiguation_layers, torch.Generator().manual_seed(run.seed)
+        )
         return Checkpoint(model, replace(checkpoint.training, adam=None, restart=Restart(step, run.last_step - step)))
 
 
@@ -82,7 +85,7 @@ def _begin(ingredients: Ingredients) -> Beginning:
     model = SenseModel(first_network(config, vocabulary, generator), vocabulary, stream)
 
     frequent = [token for token, n in counts.items() if n >= options.min_occurrences_for_polysemy]
-    wanted = dict.fromkeys(filter(stream.is_content_word, frequent), config.max_senses_per_word) | listed
+    wanted = dict.fromkeys(content_words(frequent, stream.language), config.max_senses_per_word) | listed
     wanted = {token: n for token, n in wanted.items() if n > 1 and token in model}
     if not wanted:
         raise InputError(

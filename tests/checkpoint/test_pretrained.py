@@ -1,0 +1,148 @@
+"""Hugging Face's masked language models as PolyLM models."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+import polylm_torch
+from polylm_torch.inference.queries import make_query, token_probabilities
+from polylm_torch.text.focus import locate
+from polylm_torch.text.streams.base import flatten
+from tests.encoders import FAMILIES, save_encoder
+from tests.helpers import LFS_POINTER, edit
+
+TEXTS = ["The Bank’s otter, [well-known]!", "a zigzagging otter", "otter"]
+
+
+def probabilities(model, word="otter"):
+    queries = [make_query(model, locate(text, word, model.stream)) for text in TEXTS]
+    return np.stack(list(token_probabilities(model, queries)))
+
+
+@pytest.mark.parametrize("family, cased", [*((family, False) for family in FAMILIES), ("bert", True)])
+def test_token_probabilities_equal_those_of_transformers(monkeypatch, tmp_path, family, cased):
+    theirs, tokenizer = save_encoder(tmp_path, family, cased)
+    if "roberta" in family:  # whose head has the other GELU, whatever its config says
+        monkeypatch.setattr(f"{type(theirs).__module__}.gelu", torch.nn.GELU("tanh"))
+    start, end, mask = map(
+        tokenizer.token_to_id, ("[CLS] [SEP] [MASK]" if "roberta" not in family else "<s> </s> <mask>").split()
+    )
+    model = polylm_torch.load(tmp_path)
+    for text, ours in zip(TEXTS, probabilities(model), strict=True):
+        encoding, offset = tokenizer.encode(text, add_special_tokens=False), text.index("otter")
+        spelling = [index for index, (a, b) in enumerate(encoding.offsets) if b > offset and a < offset + 5]
+        spelling = [index for index in spelling if encoding.tokens[index] != "▁"]
+        ids = [start, *encoding.ids[: spelling[0]], mask, *encoding.ids[spelling[-1] + 1 :], end]
+        with torch.no_grad():
+            scores = theirs(torch.tensor([ids])).logits[0, ids.index(mask)]
+        scores[[start, end, mask, theirs.config.pad_token_id]] = -torch.inf  # PolyLM never predicts these
+        assert ours.max() > 10 * np.median(ours)
+        np.testing.assert_allclose(ours, scores.softmax(-1), atol=1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_words_keep_their_offsets_and_pieces(tmp_path, family):
+    save_encoder(tmp_path, family)
+    stream, text = polylm_torch.load(tmp_path).stream, "The  zigzagging otter, a bank. [MASK] <mask> 银行"
+    sentence = stream.read(text)
+    assert " ".join(text[start:end] for _, start, end in stream.split(text)[:7]) == "The zigzagging otter , a bank ."
+    assert locate(text, "zigzagging", stream).n_pieces > 2 and stream.spelling.mask not in sentence.tokens
+    assert (
+        flatten(stream.analyse(["the", "zigzagging", "otter"]))[0][-8:]
+        == stream.read("the zigzagging otter").tokens[-8:]
+    )
+    assert locate(text, "银行", stream).form == "银行"
+    assert all(piece.split() == [piece] for piece in stream.pieces)
+
+
+def test_a_word_of_several_pieces_is_one_slot(encoder):
+    model = polylm_torch.load(encoder)
+    long, short = (model.encode(f"the {word} saw it", word) for word in ("zigzagging", "bank"))
+    np.testing.assert_array_equal(long, short)
+    pieces = model.stream.read("the zigzagging saw it").tokens
+    np.testing.assert_array_equal(model.encode(pieces, 1), short)
+    assert model.disambiguate("the zigzagging saw it", "zigzagging").tolist() == [1]
+    for wrong in "zig", (4, 7), (0, 14):
+        with pytest.raises(polylm_torch.InputError):
+            model.encode("the zigzagging saw it", wrong)
+    with pytest.raises(polylm_torch.InputError, match="several pieces"):
+        model.substitutes("the bank", "bank", candidates=["zigzagging"])
+
+
+def test_other_ways_to_save_it(tmp_path):
+    """Shards, the old names of LayerNorm's tensors, and a vocab.txt with no tokenizer.json."""
+    theirs, tokenizer = save_encoder(tmp_path / "new")
+    theirs.save_pretrained(tmp_path / "old", max_shard_size="20KB")
+    tokenizer.save_model(str(tmp_path / "old"))
+    shards = list((tmp_path / "old").glob("*.safetensors"))
+    for path in shards:
+        tensors = {key.replace("Norm.weight", "Norm.gamma"): x.clone() for key, x in load_file(path).items()}
+        save_file(tensors, path)
+    assert len(shards) > 1
+    np.testing.assert_array_equal(*(probabilities(polylm_torch.load(tmp_path / name)) for name in ("new", "old")))
+
+
+def without(part):
+    def change(folder):
+        tensors = load_file(folder / "model.safetensors")
+        save_file({key: x.clone() for key, x in tensors.items() if part not in key}, folder / "model.safetensors")
+
+    return change
+
+
+def with_setting(**settings):
+    def change(folder):
+        (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | settings))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        (with_setting(model_type="gpt2"), "architecture 'gpt2'"),
+        (with_setting(hidden_act="relu"), "hidden_act='relu'"),
+        (with_setting(position_embedding_type="relative_key"), "relative_key"),
+        (with_setting(hidden_size="16"), "whole number"),
+        (with_setting(hidden_size=8), "sizes"),
+        (with_setting(intermediate_size=32), "3 times the width"),
+        (with_setting(num_hidden_layers=1), "more layers"),
+        (with_setting(num_hidden_layers=3), "lacks the tensor bert.encoder.layer.2"),
+        (without("cls."), "without its masked-LM head"),
+        (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "can run code"),
+        (lambda folder: (folder / "model.safetensors").write_text(LFS_POINTER), "git lfs pull"),
+        (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),
+        (lambda folder: (folder / "tokenizer.json").write_text("{}"), "not a tokeniser"),
+        (lambda folder: edit(folder / "tokenizer.json", "[SEP]", "[END]"), "special tokens"),
+    ],
+)
+def test_what_cannot_be_used_is_refused_with_the_reason(polylm, encoder, tmp_path, change, cause):
+    change(shutil.copytree(encoder, tmp_path / "copy"))
+    assert polylm("info", tmp_path / "copy").refused(cause)
+
+
+def test_an_output_table_of_its_own_is_refused(polylm, tmp_path):
+    save_encoder(tmp_path, tie_word_embeddings=False)
+    assert polylm("info", tmp_path).refused("output table")
+
+
+def test_a_name_is_downloaded_once_and_then_works_offline(polylm, hub):
+    assert polylm("info", "hf://team/tiny").status == 0 and hub.downloads
+    hub.downloads.clear()
+    assert polylm("info", "hf://team/tiny").status == polylm("info", f"hf://team/tiny@{hub.revision}").status == 0
+    assert polylm("info", "team/tiny").refused("does not exist") and not hub.downloads
+    assert polylm("info", "hf://team/absent").refused("cannot download hf://team/absent")
+    assert polylm("info", "hf://../../etc").refused("hf://org/name")
+
+
+def test_converting_keeps_the_tokeniser(polylm, encoder, tmp_path):
+    assert polylm("convert", encoder, tmp_path / "ours").status == 0
+    ours = polylm_torch.load(tmp_path / "ours")
+    np.testing.assert_array_equal(probabilities(ours), probabilities(polylm_torch.load(encoder)))
+    assert ours.reads_visible
+    edit(tmp_path / "ours/tokenizer.json", '"lowercase": true', '"lowercase": false')
+    assert polylm("info", tmp_path / "ours").refused("tokenizer.json", "checksum")
