@@ -55,7 +55,8 @@ def load(
     `overrides` supply what an original folder lacks: `vocab_path`, `n_senses_file`, `n_attention_heads`,
     `min_occurrences_for_vocab` and `min_occurrences_for_polysemy`.
     """
-    target, dtype = choose_device(device), choose_precision(precision)
+    target = choose_device(device)
+    dtype = choose_precision(precision, target)
     checkpoint = read_checkpoint(path, checkpoint_version, Overrides(**overrides), with_optimizer=False)
     model = checkpoint.model.on(target, None if dtype == torch.float32 else dtype)
     return LoadedModel(model.network, model.vocabulary, model.stream, model.reads_visible)
@@ -112,9 +113,9 @@ class LoadedModel(SenseModel):
         if top < 0:
             raise InputError(f"top cannot be negative, but is {top}")
         given = None if candidates is None else [self._slot_filler(word) for word in _as_list(candidates)]
-        answers = []
+        answers, fillers = [], self.predicted_word_ids
         for p in token_probabilities(self, self._queries(texts, words)):
-            ids = self.word_ids[np.argsort(-p[self.word_ids], kind="stable")[:top]] if given is None else given
+            ids = fillers[np.argsort(-p[fillers], kind="stable")[:top]] if given is None else given
             answers.append([Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids])
         return answers
 

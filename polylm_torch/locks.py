@@ -1,5 +1,6 @@
 """Locks on folders that several processes could write to."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,3 +24,18 @@ def locked(path: Path, wait_seconds: float, busy: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def resumable_work(result: Path) -> Iterator[Path]:
+    """A hidden folder beside `result`. It is removed when the block succeeds, and otherwise kept for the next try."""
+    result = result.resolve()
+    folder = result.with_name(f".{result.name}.unfinished")
+    with locked(folder / "lock", 0, f"another process is making {result}"):
+        try:
+            yield folder
+        except BaseException:
+            if {path.name for path in folder.iterdir()} <= {"lock"}:
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+    shutil.rmtree(folder, ignore_errors=True)

@@ -3,6 +3,8 @@
 Reading and writing folders, inducing senses, training, analysing and evaluating all take one.
 """
 
+import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,8 +18,11 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
-from polylm_torch.text.words import names_of
+from polylm_torch.text.words import has_lemmatiser, names_of
+
+log = logging.getLogger(__name__)
 
 MAX_PARAMETERS = 20_000_000_000
 
@@ -51,6 +56,16 @@ class SenseModel:
         weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}
         return replace(self, network=build_network(self.config, self.vocabulary, weights, precision).to(device))
 
+    def in_language(self, language: str | None) -> "SenseModel":
+        """The same model, finding lemmas in another language. None keeps its own."""
+        if language is None or language == self.stream.language:
+            return self
+        if not re.fullmatch("[a-z]{2,3}", language):
+            raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {language!r}")
+        if not has_lemmatiser(language):
+            log.warning("there is no lemmatiser for the language %r, so each form counts as a word", language)
+        return replace(self, stream=replace(self.stream, language=language))
+
     def __contains__(self, word: str) -> bool:
         return word in self.vocabulary and word not in self.vocabulary.spelling.special_tokens
 
@@ -81,6 +96,12 @@ class SenseModel:
         special = self.vocabulary.spelling.special_tokens
         ids = self.vocabulary.ids.items()
         return np.array([i for token, i in ids if token not in special and not self.stream.is_suffix(token)], np.int64)
+
+    @cached_property
+    def predicted_word_ids(self) -> np.ndarray:
+        """Those that can fill a slot. A word of several pieces has an entry for its senses alone."""
+        n_tokens = len(self.stream.pieces) if isinstance(self.stream, PieceStream) else len(self.vocabulary)
+        return self.word_ids[self.word_ids < n_tokens]
 
 
 def empty_network(config: ModelConfig, vocabulary: Vocabulary, precision: torch.dtype | None = None) -> PolyLM:

@@ -67,9 +67,11 @@ class _VocabularyFile:
     counts: list[Count]
     n_senses: list[Positive]
     shadowed: list[Count] = field(default_factory=list)
+    substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
 
     def json(self) -> str:
-        return json.dumps(vars(self), separators=(",", ":")) + "\n"
+        content = {name: value for name, value in vars(self).items() if value or name != "substitutes"}
+        return json.dumps(content, separators=(",", ":")) + "\n"
 
 
 def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is_slim: bool = False) -> None:
@@ -77,7 +79,9 @@ def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is
     model, state, base = checkpoint.model, checkpoint.training, checkpoint.base if is_slim else None
     adam, run = (None, None) if compact else (state.adam, checkpoint.run)
     vocabulary, weights = slim.additions(model, base) if base else (model.vocabulary, model.weights)
-    columns = _VocabularyFile(vocabulary.tokens, vocabulary.counts, vocabulary.n_senses, vocabulary.shadowed)
+    columns = _VocabularyFile(
+        vocabulary.tokens, vocabulary.counts, vocabulary.n_senses, vocabulary.shadowed, vocabulary.substitutes
+    )
     text_files, stream = {VOCABULARY_FILE: columns.json()}, {"name": model.stream.name, **asdict(model.stream)}
     if (tokenizer := stream.pop("tokenizer", None)) and not base:
         text_files[TOKENIZER_FILE] = tokenizer
@@ -207,7 +211,8 @@ def _verify(path: Path, checksum: str, config: _ConfigFile) -> None:
 def _load(path: Path, config: _ConfigFile) -> dict[str, Tensor]:
     tensors = load_tensors(path)
     for key, tensor in tensors.items():
-        if tensor.dtype != torch.float32 and (tensor.dtype, path.name) != (torch.float16, WEIGHTS_FILE):
+        smaller = torch.int8 if config.base else torch.float16
+        if tensor.dtype != torch.float32 and (tensor.dtype, path.name) != (smaller, WEIGHTS_FILE):
             raise InputError(f"{path}: {key} is {tensor.dtype}, where this format has float32, or float16 for weights")
     if path.name in config.checksums:
         _verify(path, sha256(path), config)

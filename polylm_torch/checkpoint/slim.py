@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.checkpoint.pretrained import hub
@@ -36,17 +37,26 @@ def read_base(base: Base, may_download: bool) -> Checkpoint:
 
 
 def additions(model: SenseModel, base: Base) -> tuple[Vocabulary, dict[str, Tensor]]:
-    """The words that are new or have several senses, and their rows of the model's tables."""
-    vocabulary, weights = model.vocabulary, model.weights
-    ids = [index for index, n in enumerate(vocabulary.n_senses) if n > 1 or index >= base.n_tokens]
-    tokens = [vocabulary.tokens[index] for index in ids]
+    """The words that were given senses, and their rows of the model's tables.
+
+    An embedding is kept in 8 bits, as its small shift from the encoder's own, which is the mean of the word's senses.
+    """
+    vocabulary, weights, network = model.vocabulary, model.weights, model.network
+    ids = sorted(vocabulary.encode(vocabulary.substitutes))
+    counts, n_senses = ([column[index] for index in ids] for column in (vocabulary.counts, vocabulary.n_senses))
     words = Vocabulary(
-        tokens, [vocabulary.counts[index] for index in ids], [vocabulary.n_senses[index] for index in ids]
+        [vocabulary.tokens[index] for index in ids], counts, n_senses, substitutes=vocabulary.substitutes
     )
-    rows = model.network.sense_rows[ids]
-    rows = rows[rows > 0]
-    tensors = {"embeddings": weights["embeddings"][rows].half(), "biases": weights["biases"][rows - 1]}
-    return words, tensors | {key: weights[key][ids] for key in _BY_TOKEN}
+    senses = network.inventory()[torch.tensor(ids)]
+    own = senses.mix(weights["mean_qp"][ids]) * (torch.tensor(ids) < base.n_tokens)[:, None]
+    shifts = (senses.embeddings - own[:, None])[senses.rows > 0].detach()
+    scales = shifts.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
+    return words, {
+        "shifts": (shifts / scales).round().to(torch.int8),
+        "scales": scales,
+        "biases": weights["biases"][senses.rows[senses.rows > 0] - 1],
+        **{key: weights[key][ids] for key in _BY_TOKEN},
+    }
 
 
 def with_additions(
@@ -59,21 +69,21 @@ def with_additions(
     counts, n_senses = list(vocabulary.counts), list(vocabulary.n_senses)
     for index, count, n in zip(ids, words.counts, words.n_senses, strict=True):
         counts[index], n_senses[index] = count, n
-    vocabulary = replace(vocabulary, counts=counts, n_senses=n_senses)
+    vocabulary = replace(vocabulary, counts=counts, n_senses=n_senses, substitutes=words.substitutes)
 
     table = sense_table(n_senses, K)
-    old_rows, rows = table[: len(old), 0], table[ids][table[ids] > 0]
-    # Each table's length, and the places in it of the encoder's rows and of the added ones.
-    layouts = {
-        "embeddings": (vocabulary.n_sense_rows, torch.cat([old_rows.new_zeros(1), old_rows]), rows),
-        "biases": (vocabulary.n_sense_rows - 1, old_rows - 1, rows - 1),
-        **dict.fromkeys(_BY_TOKEN, (len(vocabulary), torch.arange(len(old)), torch.tensor(ids, dtype=torch.long))),
-    }
-    for key, (length, kept, added) in layouts.items():
-        if key not in tensors or tensors[key].shape != (len(added), *weights[key].shape[1:]):
-            raise InputError(f"{where}: {key} is missing, or does not have the size that the vocabulary implies")
-        whole = weights[key].new_zeros(length, *weights[key].shape[1:])
-        whole[kept] = weights[key]
-        whole[added] = tensors[key]
-        weights[key] = whole
+    rows = table[ids][table[ids] > 0]
+    shapes = {"shifts": (len(rows), encoder.config.embedding_size), "scales": (len(rows), 1), "biases": (len(rows),)}
+    if {key: x.shape for key, x in tensors.items()} != shapes | dict.fromkeys(_BY_TOKEN, (len(ids), K)):
+        raise InputError(f"{where}: the weights do not have the names and sizes that the vocabulary implies")
+
+    # Each sense starts as its word's one sense in the encoder, and those of a new word as 0.
+    owners = torch.repeat_interleave(torch.tensor(n_senses))
+    sources = torch.where(owners < len(old), owners + 1, 0)
+    weights["embeddings"] = weights["embeddings"][F.pad(sources, (1, 0))]
+    weights["embeddings"][rows] += tensors["shifts"] * tensors["scales"]
+    weights["biases"] = weights["biases"][sources - 1].index_put_((rows - 1,), tensors["biases"])
+    for key in _BY_TOKEN:
+        weights[key] = F.pad(weights[key], (0, 0, 0, len(vocabulary) - len(old)))
+        weights[key][ids] = tensors[key]
     return vocabulary, weights

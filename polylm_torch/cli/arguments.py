@@ -34,10 +34,12 @@ class Parser(ArgumentParser):
         self.exit(2, f"error: {message}\nSee `{self.prog} --help`.\n")
 
 
-def at_least(least: int) -> Callable[[str], int]:
+def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"expected a whole number of {least} or more, not {text!r}")
+        if most and int(text) > most:
+            raise argparse.ArgumentTypeError(f"the limit is {most:,}")
         return int(text)
 
     return whole_number
@@ -47,9 +49,14 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", type=OutputPath, metavar="FILE", help="also write the figures as JSON")
 
 
-def add_runtime(parser: ArgumentParser, device: str = "auto") -> None:
+def add_runtime(parser: ArgumentParser, device: str = "auto", precision: str = "float32") -> None:
     parser.add_argument("--device", default=device, help=f"cpu, cuda, cuda:1, ... or auto (default {device})")
-    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
+    parser.add_argument(
+        "--precision",
+        choices=["float32", "bfloat16", "auto"],
+        default=precision,
+        help=f"auto is bfloat16 where that is faster (default {precision})",
+    )
 
 
 def add_overrides(parser: ArgumentParser) -> None:
@@ -63,13 +70,18 @@ def add_source_options(parser: ArgumentParser) -> None:
     add_overrides(parser)
 
 
-def add_model(parser: ArgumentParser, runs: bool = True) -> None:
+def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "float32") -> None:
     parser.add_argument("model", type=ModelName, metavar="MODEL", help=MODEL_HELP)
     if runs:
-        add_runtime(parser)
+        add_runtime(parser, precision=precision)
     else:
         parser.set_defaults(device="cpu", precision="float32")
     add_source_options(parser)
+
+
+def add_language(parser: ArgumentParser) -> None:
+    text = "of the text, such as de or fr, so that inflected forms are found (default: the model's, which starts as en)"
+    parser.add_argument("--language", metavar="CODE", help=text)
 
 
 def add_sense_source(parser: ArgumentParser) -> None:
@@ -83,10 +95,10 @@ def overrides(args: Namespace) -> "Overrides":
     return Overrides(**{name: getattr(args, name) for name in OVERRIDES})
 
 
-def read_model(args: Namespace) -> "Checkpoint":
+def read_model(args: Namespace, with_optimizer: bool = True) -> "Checkpoint":
     from polylm_torch.checkpoint.source import read_checkpoint
 
-    return read_checkpoint(args.model, args.checkpoint_version, overrides(args))
+    return read_checkpoint(args.model, args.checkpoint_version, overrides(args), with_optimizer)
 
 
 def load_model(args: Namespace) -> "LoadedModel":

@@ -1,4 +1,4 @@
-"""Induce senses on SemEval-2010, SemEval-2013 or your own sentences, and score them."""
+"""Label the senses in SemEval-2010, SemEval-2013 or your own sentences, and score them."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,6 +7,7 @@ from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import printable, write_json
 from polylm_torch.cli.score import score_table
+from polylm_torch.errors import InputError
 from polylm_torch.files import write_text
 
 
@@ -20,23 +21,29 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--wsi_2013_thresh", type=float, default=0.2, metavar="P", help="list senses above this (default 0.2)"
     )
+    parser.add_argument("--induce", action="store_true", help="make the senses from these sentences and any --text")
+    parser.add_argument("--text", nargs="+", type=Path, default=[], metavar="FILE", help="more raw text for --induce")
+    arguments.add_language(parser)
     arguments.add_sense_source(parser)
     arguments.add_json(parser)
 
 
 def run(args: Namespace) -> None:
+    from polylm_torch.corpus.documents import read_paragraphs
+    from polylm_torch.evaluation.wsi.inducing import with_senses_from
     from polylm_torch.evaluation.wsi.keys import format_key
     from polylm_torch.evaluation.wsi.labelling import label_senses
     from polylm_torch.evaluation.wsi.semeval import read_semeval
     from polylm_torch.evaluation.wsi.table import read_table
     from polylm_torch.model.usage import COLLAPSED
 
-    model = arguments.load_model(args)
-    data = (
-        read_semeval(args.data, model.stream, args.as_published)
-        if args.data.is_dir()
-        else read_table(args.data, model.stream)
-    )
+    if args.text and not args.induce:
+        raise InputError("--text is for --induce")
+    model = arguments.load_model(args).in_language(args.language)
+    stream = model.stream
+    data = read_semeval(args.data, stream, args.as_published) if args.data.is_dir() else read_table(args.data, stream)
+    if args.induce:
+        model = with_senses_from(model, data, read_paragraphs(args.text), args.as_published)
     result = label_senses(model, data, args.sense_prob_source, args.wsi_2013_thresh, args.as_published)
     if args.out:
         write_text(args.out, format_key(result.key, data.task))
@@ -45,7 +52,7 @@ def run(args: Namespace) -> None:
     print(printable(f"{data.name}: {result.coverage}"))
     print(f"senses used: {result.senses_used:.2f} a lemma")
     print(score_table(result.scores) if result.scores else "no gold labels, so no scores")
-    if result.collapsed:
+    if result.collapsed and not (args.induce or model.vocabulary.substitutes):
         print(COLLAPSED)
     baselines = dict(result.scores)
     figures = {"senses_used": result.senses_used, "collapsed": result.collapsed, **result.coverage._asdict()}

@@ -1,24 +1,13 @@
 """Passages of raw text: a sentence or a few, long enough to show a word's sense and short enough to read fast."""
 
-import hashlib
-import heapq
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import regex
-
-from polylm_torch.text.words import Finder, Mention
 
 SHORTEST, LONGEST = 110, 300  # characters, which a short paragraph can fall below
 
 _SENTENCE_END = regex.compile(r"""[.!?…।؟]["”'’)\]»]*\s+(?=\P{Ll})|[。！？]""")
 _SPACE = regex.compile(r"\s+")
-
-
-class Passage(NamedTuple):
-    text: str
-    mentions: list[Mention]
 
 
 def split_passages(paragraph: str) -> Iterator[str]:

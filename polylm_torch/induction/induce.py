@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from polylm_torch.corpus.store import Corpus
-from polylm_torch.induction.clustering import CONTEXTS_A_WORD, Splitter
 from polylm_torch.induction.contexts import sample_contexts
 from polylm_torch.induction.surgery import Grown, Split, jitter, split_senses
+from polylm_torch.induction.topical import CONTEXTS_A_WORD, Splitter
 from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)

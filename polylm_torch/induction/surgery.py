@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.model.senses import sense_table
 from polylm_torch.sense_model import SenseModel, build_network, new_network
 from polylm_torch.text.vocabulary import Vocabulary
+
+NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several pieces
 
 
 class Split(NamedTuple):
@@ -19,6 +22,15 @@ class Split(NamedTuple):
     embedding_shifts: Tensor  # [k, D] from that sense's embedding
     bias_shifts: Tensor  # [k]
     weight_shifts: Tensor  # [k] from its entry in sense_weights; their softmax is the senses' shares
+
+
+class NewSenses(NamedTuple):
+    """All the senses of a word, as shifts from the mean of those that it had."""
+
+    shares: Tensor  # [k]
+    embedding_shifts: Tensor  # [k, D]
+    bias_shifts: Tensor  # [k]
+    substitutes: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,44 @@ def add_words(model: SenseModel, counts: Mapping[str, int], generator: torch.Gen
     weights["biases"][first - 1 :] += (torch.tensor(list(counts.values())) / max(1, sum(counts.values()))).log()
     weights["mean_qp"][len(old) :, 0] = weights["mean_qd"][len(old) :, 0] = 1
     return grown
+
+
+@torch.no_grad()
+def add_entries(model: SenseModel, counts: Mapping[str, int], generator: torch.Generator) -> SenseModel:
+    """An entry for each of the words that has none. One of several pieces lies at their mean."""
+    new = {word: count for word, count in counts.items() if word not in model}
+    grown = add_words(model, new, generator).model
+    if not model.stream.has_pieces:
+        return grown
+    network, weights = model.network, grown.weights
+    for row, word in enumerate(new, model.vocabulary.n_sense_rows):
+        pieces = torch.tensor([model.vocabulary.encode(model.stream.corpus_tokens(f" {word}") or [word])])
+        weights["embeddings"][row] = network.embed(network.inventory(), pieces)[0].mean(0)
+        weights["biases"][row - 1] = NEVER_PREDICTED
+    # A pretrained vocabulary comes with no counts.
+    by_id = [count or counts.get(token, 0) for token, count in grown.vocabulary.counts_by_token.items()]
+    return replace(grown, vocabulary=replace(grown.vocabulary, counts=by_id))
+
+
+@torch.no_grad()
+def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Tensor) -> SenseModel:
+    """As an input, each word stays exactly as it was. In the masked slots r [N, D] it stays as likely, on average."""
+    vocabulary = model.vocabulary.with_senses({word: len(new.shares) for word, new in senses.items()})
+    substitutes = vocabulary.substitutes | {word: new.substitutes for word, new in senses.items()}
+    result = _resized(model, replace(vocabulary, substitutes=substitutes), {}).model
+    inventory, weights = model.network.inventory(), result.weights
+    for word, new in senses.items():
+        token, k = vocabulary.id(word), len(new.shares)
+        old_rows = model.network.sense_rows[token, : model.n_senses(word)]
+        embeddings = model.network.embed(inventory, torch.tensor([[token]]))[0] + new.embedding_shifts
+        before = (slots @ inventory.embeddings[old_rows].T + inventory.biases[old_rows]).logsumexp(1)
+        after = (slots @ embeddings.T + new.bias_shifts).logsumexp(1)
+        rows = result.network.sense_rows[token, :k]
+        weights["embeddings"][rows] = embeddings
+        weights["biases"][rows - 1] = new.bias_shifts + (before - after).mean()
+        for key, values in ("sense_weights", new.shares.log()), ("mean_qp", new.shares), ("mean_qd", new.shares):
+            weights[key][token] = F.pad(values, (0, model.config.max_senses_per_word - k))
+    return result
 
 
 def split_senses(model: SenseModel, splits: Mapping[int, Split]) -> Grown:

@@ -25,6 +25,7 @@ from polylm_torch.text.focus import Place, shared_window, window
 from polylm_torch.text.vocabulary import Vocabulary
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
+VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
 _TOKENS_A_MASK = 16  # where words are masked together
 
 
@@ -53,7 +54,8 @@ class _Row(NamedTuple):
 def make_query(model: SenseModel, place: Place, target: str | None = None, shared: bool = False) -> Query:
     """The window around a word. The target is the word there unless another is named."""
     choose = shared_window if shared or model.reads_visible else window
-    kept = choose(len(place.tokens), place.focus, model.config.max_seq_len)
+    length = min(model.config.max_seq_len, VISIBLE_WINDOW) if model.reads_visible else model.config.max_seq_len
+    kept = choose(len(place.tokens), place.focus, length)
     target_id = model.vocabulary.id(target or model.entry(place.form, place.tokens[place.focus]))
     return Query(model.vocabulary.encode(place.tokens[kept]), place.focus - kept.start, target_id, place.n_pieces)
 

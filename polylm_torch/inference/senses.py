@@ -25,10 +25,12 @@ class Sense:
     prior: float  # its running share of the word's occurrences in training
     neighbours: list[Neighbour]
     vector: np.ndarray = field(repr=False)
+    substitutes: list[str] = field(default_factory=list)  # typical ones, of a sense that was induced from text
 
     def describe(self) -> str:
-        neighbours = " ".join(f"{other.word}#{other.sense}" for other in self.neighbours)
-        return f"{self.word}#{self.number}  {self.prior:4.0%}  {neighbours}"
+        """By its substitutes if it has any, since an induced sense is nearest to the word's other senses."""
+        neighbours = (f"{other.word}#{other.sense}" for other in self.neighbours)
+        return f"{self.word}#{self.number}  {self.prior:4.0%}  {' '.join(self.substitutes or neighbours)}"
 
 
 def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9) -> list[list[Sense]]:
@@ -41,7 +43,9 @@ def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9
             Neighbour(*names[int(other)], float(cosine)) for other, cosine in zip(nearest, cosines, strict=True)
         ]
         vector = network.embeddings[row].detach().float().cpu().numpy().copy()
-        senses[slot] = Sense(*names[row], float(network.mean_qp[slot]), neighbours, vector)
+        word, number = names[row]
+        typical = model.vocabulary.substitutes.get(word, [])[number - 1 : number]
+        senses[slot] = Sense(word, number, float(network.mean_qp[slot]), neighbours, vector, *map(list, typical))
     return [[senses[token, slot] for slot in range(n_senses[token])] for token in token_ids]
 
 
@@ -58,7 +62,7 @@ def nearest_vectors(vectors: Tensor, asked: Sequence[int], n: int) -> tuple[np.n
     directions = F.normalize(vectors.float(), dim=1)
     # Filled in place: small results kept between large temporaries would stop their memory from being reused.
     nearest, cosines = np.empty((len(asked), n), np.int64), np.empty((len(asked), n), np.float32)
-    for start in range(0, len(asked), 128):
+    for start in range(0, len(asked) if n else 0, 128):
         some = torch.tensor(asked[start : start + 128], device=vectors.device)
         top = (directions[some] @ directions.T).scatter_(1, some[:, None], -torch.inf).topk(n)
         nearest[start : start + 128], cosines[start : start + 128] = top.indices.cpu(), top.values.cpu()

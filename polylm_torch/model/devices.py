@@ -30,7 +30,10 @@ def _unusable(name: str | torch.device, error: Exception) -> InputError:
     return InputError(f"cannot use the device {str(name)!r}: {str(error).splitlines()[0][:200]}")
 
 
-def choose_precision(name: str) -> torch.dtype:
+def choose_precision(name: str, device: torch.device = CPU) -> torch.dtype:
+    """`auto` is bfloat16 where that is faster."""
+    if name == "auto":
+        return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
     if name not in PRECISIONS:
         raise InputError(f"the precision is {' or '.join(PRECISIONS)}, not {name!r}")
     return PRECISIONS[name]

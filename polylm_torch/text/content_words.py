@@ -1,11 +1,10 @@
 """Which words are worth giving senses to."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 
-from polylm_torch.errors import InputError
-from polylm_torch.text.lemmatiser import known_lemmas
 from polylm_torch.text.tagger import tag
-from polylm_torch.text.words import ALPHABETIC
+from polylm_torch.text.words import ALPHABETIC, is_in_wordnet
 
 
 def content_words(words: Iterable[str], language: str) -> Iterator[str]:
@@ -14,18 +13,21 @@ def content_words(words: Iterable[str], language: str) -> Iterator[str]:
     if language == "en":
         return filter(_is_english_content_word, words)
 
+    return (word for word in words if len(word) > 1 and word.lower() not in stop_words(language))
+
+
+@cache
+def stop_words(language: str) -> set[str]:
+    """None are known for some languages."""
     import stopwordsiso
 
-    stop_words = stopwordsiso.stopwords({"nb": "no", "nn": "no"}.get(language, language))
-    if not stop_words:
-        raise InputError(f"there is no list of stop words for the language {language!r}; name the words yourself")
-    return (word for word in words if len(word) > 1 and word.lower() not in stop_words)
+    return stopwordsiso.stopwords({"nb": "no", "nn": "no"}.get(language, language))
 
 
+@lru_cache(maxsize=1 << 16)
 def _is_english_content_word(word: str) -> bool:
     if len(word) < 3 or word == "have":
         return False
     # Out of context, the tagger takes words such as `right`, `close` and `sphere` for adverbs.
     (label,) = tag([word])
-    in_wordnet = any(word in known_lemmas(pos) for pos in ("noun", "verb", "adj"))
-    return label.startswith(("NN", "VB", "JJ")) or (label.startswith(("RB", "WRB")) and in_wordnet)
+    return label.startswith(("NN", "VB", "JJ")) or (label.startswith(("RB", "WRB")) and is_in_wordnet(word))

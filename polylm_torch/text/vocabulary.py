@@ -44,6 +44,7 @@ class Vocabulary:
     n_senses: list[int]
     shadowed: list[int] = field(default_factory=list)  # ids that look-up never finds: their token came again
     spelling: Spelling = ORIGINAL_SPELLING
+    substitutes: dict[str, list[list[str]]] = field(default_factory=dict)  # typical of each sense that was induced
 
     @classmethod
     def from_counts(

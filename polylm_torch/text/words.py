@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import regex
 
+from polylm_torch.text.lemmatiser import known_lemmas, lemmatise
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u00ad]--[{_UNSPACED}]]"
 _JOINED = regex.compile(rf"(?<={_LETTER}){_LETTER}|\p{{M}}", regex.V1)
 _LONGEST_WORD = 100
+_INFLECTING = "verb", "noun", "adj"
 
 WORD = regex.compile(rf"{_LETTER}+", regex.V1)  # of a script that has spaces between its words
 ALPHABETIC = regex.compile(r"\p{L}[\p{L}\p{M}]*")
@@ -32,7 +35,16 @@ def lemma_of(form: str, language: str) -> str:
     from simplemma import lemmatize
 
     form = unicodedata.normalize("NFC", form.replace("\u00ad", ""))
-    return lemmatize(form, language) if 0 < len(form) <= _LONGEST_WORD and has_lemmatiser(language) else form
+    if not (0 < len(form) <= _LONGEST_WORD and has_lemmatiser(language)):
+        return form
+    lemma = lemmatize(form, language)
+    if language == "en" and lemma != form and lemma.islower() and not is_in_wordnet(lemma):  # such as `deposite`
+        return next(filter(is_in_wordnet, (lemmatise(form.lower(), pos) for pos in _INFLECTING)), lemma)
+    return lemma
+
+
+def is_in_wordnet(word: str) -> bool:
+    return any(word in known_lemmas(pos) for pos in _INFLECTING)
 
 
 @lru_cache(maxsize=1 << 18)

@@ -1,7 +1,7 @@
 import torch
 
-from polylm_torch.induction.clustering import Splitter
 from polylm_torch.induction.contexts import Contexts
+from polylm_torch.induction.topical import Splitter
 
 
 def test_senses_follow_what_a_passage_agrees_on_and_not_what_varies_most():

@@ -1,0 +1,44 @@
+"""The directions in which a word's vector moves with its inflection. Left in, they would pass for senses."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from polylm_torch.text.words import WORD, lemma_of
+
+N_DIRECTIONS = 6
+N_LEMMAS = 150  # are enough to show the directions
+LEAST_OF_A_FORM = 5
+
+
+def inflected_words(texts: Iterable[str], language: str) -> list[str]:
+    """The lemmas that the texts show best in several forms."""
+    counts = defaultdict(list)
+    for form, count in Counter(form for text in texts for form in WORD.findall(text)).items():
+        lemma = lemma_of(form, language)
+        if count >= LEAST_OF_A_FORM and len(lemma) > 3 and form[0].islower() == lemma[0].islower():
+            counts[lemma].append(count)
+    second_form = Counter({lemma: sorted(of_forms)[-2] for lemma, of_forms in counts.items() if of_forms[1:]})
+    return [lemma for lemma, _ in second_form.most_common(N_LEMMAS)]
+
+
+def form_differences(vectors: Tensor, forms: Sequence[str]) -> Tensor:
+    """[F, D]: the mean vector of each of one lemma's forms, less the mean of those means. It is empty for one form."""
+    common = [form for form, count in Counter(forms).items() if count >= LEAST_OF_A_FORM]
+    if len(common) < 2:
+        return vectors[:0]
+    means = torch.stack([vectors[[index for index, x in enumerate(forms) if x == form]].mean(0) for form in common])
+    return means - means.mean(0)
+
+
+def main_directions(differences: Tensor) -> Tensor:
+    """[k, D], orthonormal."""
+    variances, axes = torch.linalg.eigh((differences.T @ differences).double())
+    is_real = variances[-N_DIRECTIONS:] > 1e-4 * variances[-1]
+    return axes[:, -N_DIRECTIONS:][:, is_real].T.float()
+
+
+def without(directions: Tensor, vectors: Tensor) -> Tensor:
+    return vectors - vectors @ directions.T @ directions

@@ -1,0 +1,68 @@
+"""What else could stand in a word's place. Occurrences with the same substitutes have the same sense.
+
+The bags follow Amrami and Goldberg (2019), less their sampling and their patterns.
+"""
+
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from polylm_torch.model import ops
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.content_words import content_words
+from polylm_torch.text.words import ALPHABETIC, lemma_of
+
+N_SUBSTITUTES = 200
+SHARPNESS = 0.6  # of their softmax
+DRAWS = 20  # a bag holds each lemma's chance to be among this many draws
+N_TYPICAL = 8
+
+
+class Bags(NamedTuple):
+    weights: Tensor  # [N, U] a row of length 1 for each occurrence
+    lemmas: Tensor  # [U] indices into the finder's lemmas
+
+
+class Substitutes:
+    @torch.no_grad()
+    def __init__(self, model: SenseModel) -> None:
+        tokens, self._language, network = model.vocabulary.tokens, model.stream.language, model.network
+        ids = [int(index) for index in model.predicted_word_ids if _is_word(tokens[index])]
+        owners = [self._lemma(tokens[index]) for index in ids]
+        self._lemmas = list(dict.fromkeys(owners))
+        self._indices = {lemma.lower(): index for index, lemma in reversed(list(enumerate(self._lemmas)))}
+        self._owners = torch.tensor([self._indices[owner.lower()] for owner in owners], dtype=torch.long)
+        inventory = network.inventory()
+        parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
+        self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.precision) for part in parts])
+
+    @torch.no_grad()
+    def bags(self, word: str, vectors: Tensor) -> Bags:
+        """The scores have no bias, which would favour words that fit anywhere."""
+        is_own = self._owners == self._indices.get(self._lemma(word).lower(), -1)
+        bias = torch.zeros(len(is_own)).masked_fill(is_own, -1e4).to(self._table)
+        scores = ops.linear(vectors.to(self._table), self._table, bias)
+        top = scores.topk(min(N_SUBSTITUTES, len(is_own)), sorted=False)
+        lemmas, columns = self._owners[top.indices.cpu()].unique(return_inverse=True)
+        p = (SHARPNESS * top.values.float().cpu()).softmax(1)
+        drawn = 1 - (1 - torch.zeros(len(p), len(lemmas)).scatter_add_(1, columns, p).clamp(max=1)) ** DRAWS
+        rarity = 1 + ((1 + len(p)) / (1 + drawn.sum(0))).log()
+        return Bags(F.normalize(drawn * rarity), lemmas)
+
+    def typical(self, word: str, bags: Bags, members: Tensor) -> list[str]:
+        """Of some occurrences. A word's own derivatives, as `banker` is of `bank`, would explain nothing."""
+        totals = bags.weights[members].sum(0)
+        names = (self._lemmas[index] for index in bags.lemmas[totals.topk(min(40, len(totals))).indices])
+        stem = word.lower() if len(word) > 3 else None
+        others = (name for name in names if name != word and not (stem and stem in name.lower()))
+        return list(islice(content_words(others, self._language), N_TYPICAL))
+
+    def _lemma(self, token: str) -> str:
+        return lemma_of(token, self._language)
+
+
+def _is_word(token: str) -> bool:
+    return bool(ALPHABETIC.fullmatch(token)) and (len(token) > 1 or not token.isascii())
