@@ -7,7 +7,7 @@ from polylm_torch.errors import InputError
 if TYPE_CHECKING:
     from polylm_torch.api import LoadedModel, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "LoadedModel", "load"]
 
 

@@ -26,6 +26,7 @@ IMPORTS = {
     "errors": "",
     "files": "errors",
     "locks": "errors",
+    "progress": "",
     "model": "errors",
     "process": "model",
     "text": "errors files",
@@ -33,12 +34,12 @@ IMPORTS = {
     "inference": "errors model text sense_model",
     "corpus": "errors files text sense_model",
     "checkpoint": "errors files locks model text sense_model",
-    "induction": "model text sense_model inference corpus",
+    "induction": "errors progress model text sense_model inference corpus",
     "training": "errors files locks model text sense_model inference corpus checkpoint induction",
     "analysis": "errors model sense_model inference",
-    "evaluation": "errors files model text sense_model inference",
+    "evaluation": "errors files model text sense_model inference induction",
     "api": "errors model text sense_model inference checkpoint",
-    "cli": "errors files model process text corpus checkpoint training analysis evaluation api",
+    "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training analysis evaluation api",
 }
 
 
@@ -61,7 +62,10 @@ def test_every_import_between_parts_is_listed_and_runs_one_way():
 
 @pytest.mark.parametrize(
     "package, forbidden",
-    [("reference_tf", "torch polylm_torch parity"), ("polylm_torch", "tensorflow reference_tf parity h5py")],
+    [
+        ("reference_tf", "torch polylm_torch parity"),
+        ("polylm_torch", "tensorflow reference_tf parity h5py transformers"),
+    ],
 )
 def test_the_port_and_the_reference_share_nothing(package, forbidden):
     assert not {name.split(".")[0] for name in imported_by(package)} & set(forbidden.split())

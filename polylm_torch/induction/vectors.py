@@ -39,17 +39,21 @@ def read_vectors(model: SenseModel, queries: Sequence[Query | None]) -> Tensor:
     asked = [query for query in queries if query]
     r = torch.from_numpy(predict(model, asked, Reading.VISIBLE if model.reads_visible else Reading.MASKED_TOGETHER)[0])
     if model.reads_visible and asked and "." in model:
-        # BERT uses about one position in a hundred as a place to rest its attention, and predicts `.` there.
-        tokens = torch.tensor([[query.ids[query.focus], model.word_id(".")] for query in asked], device=model.device)
-        with torch.no_grad():
-            inventory = model.network.inventory()
-            first_rows = model.network.sense_rows[tokens, 0]
-            scores = (inventory.embeddings[first_rows] * r[:, None].to(model.device)).sum(2) + inventory.biases[
-                first_rows
-            ]
-        r[(scores[:, 0] < scores[:, 1]).cpu()] = torch.nan
+        r[_is_resting_place(model, asked, r)] = torch.nan
     vectors[rows] = r
     return vectors.half()
+
+
+@torch.no_grad()
+def _is_resting_place(model: SenseModel, queries: Sequence[Query], r: Tensor) -> Tensor:
+    """BERT rests its attention on about one position in a hundred, and predicts `.` there whatever the word is.
+
+    An encoder that does so often is of another kind, and nothing is known about it.
+    """
+    inventory = model.network.inventory()
+    tokens = torch.tensor([[query.ids[query.focus], model.word_id(".")] for query in queries], device=model.device)
+    of_word, of_stop = inventory[tokens].scores(r[:, None].to(model.device), inventory.biases)[..., 0].T.cpu()
+    return (of_word < of_stop) & ((of_word < of_stop).float().mean() < 0.2)
 
 
 def stored_vectors(model: SenseModel, passages: Sequence[Passage], folder: Path) -> np.ndarray:

@@ -80,7 +80,7 @@ def _new(job: Job) -> Progress:
 
 
 def _resumed(job: Job) -> Progress:
-    checkpoint = read_checkpoint(job.model_dir)
+    checkpoint = with_disambiguation(read_checkpoint(job.model_dir), job)
     step = checkpoint.training.global_step
     if job.checkpoint_version not in (None, step) and not job.init_from:
         raise InputError(

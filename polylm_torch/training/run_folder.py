@@ -10,6 +10,7 @@ from pathlib import Path
 
 from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.folder import is_our_config, write_folder
+from polylm_torch.checkpoint.pretrained.files import is_pretrained
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
 from polylm_torch.files import is_partial, partial_name
@@ -24,9 +25,10 @@ _LOCK = ".lock"
 def claimed(job: Job) -> Iterator[None]:
     """Hold the run's folder."""
     folder = job.model_dir
-    if locate.is_original(folder):
+    if locate.is_original(folder) or is_pretrained(folder):
+        kind = "a checkpoint of the original" if locate.is_original(folder) else "a model in Hugging Face's format"
         raise InputError(
-            f"{folder} holds a checkpoint of the original, and two formats never share a folder. To continue it:\n"
+            f"{folder} holds {kind}, and two formats never share a folder. To continue it:\n"
             f"  {job.continuing(folder).command()}"
         )
     if job.init_from and folder.resolve().is_relative_to(Path(job.init_from).resolve()):

@@ -13,7 +13,7 @@ from polylm_torch.inference.queries import make_query, token_probabilities
 from polylm_torch.text.focus import locate
 from polylm_torch.text.streams.base import flatten
 from tests.encoders import FAMILIES, save_encoder
-from tests.helpers import LFS_POINTER, edit
+from tests.helpers import LFS_POINTER, TOY_CORPUS, edit
 
 TEXTS = ["The Bank’s otter, [well-known]!", "a zigzagging otter", "otter"]
 
@@ -137,6 +137,10 @@ def test_a_name_is_downloaded_once_and_then_works_offline(polylm, hub):
     assert polylm("info", "team/tiny").refused("does not exist") and not hub.downloads
     assert polylm("info", "hf://team/absent").refused("cannot download hf://team/absent")
     assert polylm("info", "hf://../../etc").refused("hf://org/name")
+
+
+def test_a_run_never_writes_into_its_folder(polylm, encoder):
+    assert polylm("train", "--model_dir", encoder, "--corpus_path", TOY_CORPUS).refused("Hugging Face", "--init_from")
 
 
 def test_converting_keeps_the_tokeniser(polylm, encoder, tmp_path):

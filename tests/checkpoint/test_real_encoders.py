@@ -1,0 +1,54 @@
+"""The comparison with transformers that docs/pretrained.md reports. It downloads 5 GB, so it runs only when asked."""
+
+import os
+
+import numpy as np
+import pytest
+import torch
+
+import polylm_torch
+from polylm_torch.inference.queries import make_query, token_probabilities
+from polylm_torch.text.focus import locate
+
+SENTENCES = {
+    "I deposited my paycheck at the bank.": "bank",
+    "The band played rock and jazz, didn't it?": "played",
+    "Paris is the capital of France.": "France",
+    "She ordered a café au lait (and nothing else) in 1999.": "nothing",
+    "Die Kinder spielen im Garten.": "Garten",
+}
+
+
+@pytest.mark.skipif(not os.environ.get("POLYLM_REAL_ENCODERS"), reason="set POLYLM_REAL_ENCODERS=1")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"google-bert/bert-{kind}" for kind in ("base-uncased", "base-cased", "large-uncased")),
+        *("google-bert/bert-base-multilingual-cased", "distilbert/distilbert-base-uncased"),
+        *("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"),
+    ],
+)
+def test_token_probabilities(monkeypatch, name):
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+    model, tokenizer = polylm_torch.load(f"hf://{name}"), AutoTokenizer.from_pretrained(name)
+    queries = [make_query(model, locate(text, word, model.stream)) for text, word in SENTENCES.items()]
+    ours = np.stack(list(token_probabilities(model, queries)))
+
+    @torch.no_grad()
+    def difference(**settings):
+        theirs, rows = AutoModelForMaskedLM.from_pretrained(name, **settings), []
+        for text, word in SENTENCES.items():
+            ids = tokenizer(text.replace(word, tokenizer.mask_token), return_tensors="pt").input_ids
+            scores = theirs(ids).logits[ids == tokenizer.mask_token_id][0]
+            scores[model.vocabulary.unpredictable_ids] = -torch.inf
+            rows.append(scores.double().softmax(-1))
+        return np.abs(ours - torch.stack(rows).numpy()).max()
+
+    as_trained = difference()
+    for family in "roberta", "xlm_roberta":  # whose heads ignore the setting
+        monkeypatch.setattr(f"transformers.models.{family}.modeling_{family}.gelu", torch.nn.GELU("tanh"))
+    gelu = "gelu_pytorch_tanh"
+    alike = difference(**{"activation": gelu} if "distil" in name else {"hidden_act": gelu, "layer_norm_eps": 1e-12})
+    print(f"\n| `{name}` | {alike:.0e} | {as_trained:.0e} |")
+    assert alike < 1e-5
