@@ -1,6 +1,6 @@
 """`load`, and what it returns: plain strings in, NumPy arrays and small dataclasses out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -19,7 +19,8 @@ from polylm_torch.model.devices import choose_device, choose_precision
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.focus import Focus, Text, locate, place_of, words_at
-from polylm_torch.text.streams.base import Sentence
+from polylm_torch.text.streams.base import TokenStream, Word
+from polylm_torch.text.streams.plain import as_pretokenized
 from polylm_torch.text.words import Finder
 
 _QUERIES_AT_ONCE = 4096  # when tagging: each holds a window of its own
@@ -65,8 +66,8 @@ def load(
 class LoadedModel(SenseModel):
     """A model that answers questions in plain strings.
 
-    `text` is a raw sentence, with `word` as it appears there or as a (start, end) character span; or it
-    is a list of prepared tokens, with `word` as an index. Each `_batch` method takes a list of each.
+    `text` is a raw sentence, with `word` as it appears there, as its lemma or as a (start, end) character span;
+    or it is a list of prepared tokens, with `word` as an index. Each `_batch` method takes a list of each.
     """
 
     @property
@@ -119,35 +120,50 @@ class LoadedModel(SenseModel):
             answers.append([Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids])
         return answers
 
-    def tag(self, text: str, source: str = "prediction") -> list[Tag]:
-        """Label every word of a raw text that has several senses."""
-        return self.tag_batch([text], source)[0]
+    def tag(
+        self, text: str, source: str = "prediction", words: Sequence[str] | None = None, pretokenized: bool = False
+    ) -> list[Tag]:
+        """Label every word of a raw text that has several senses, or the given lemmas alone."""
+        return self.tag_batch([text], source, words, pretokenized)[0]
 
-    def tag_batch(self, texts: Sequence[str], source: str = "prediction") -> list[list[Tag]]:
+    def tag_batch(
+        self,
+        texts: Sequence[str],
+        source: str = "prediction",
+        words: Sequence[str] | None = None,
+        pretokenized: bool = False,
+    ) -> list[list[Tag]]:
         tags: list[list[Tag]] = [[] for _ in _as_list(texts)]
-        words = self._words_with_senses(texts)
-        while some := list(islice(words, _QUERIES_AT_ONCE)):
+        wanted = None if words is None else {self._id_with_senses(word) for word in _as_list(words)}
+        found = self._words_with_senses(texts, as_pretokenized(self.stream) if pretokenized else self.stream, wanted)
+        while some := list(islice(found, _QUERIES_AT_ONCE)):
             answers = self._sense_probabilities([query for *_, query in some], source)
             for (number, start, end, query), p in zip(some, answers, strict=True):
                 word = self.vocabulary.tokens[query.target]
                 tags[number].append(Tag(texts[number][start:end], start, end, word, int(p.argmax()) + 1, p.tolist()))
         return tags
 
-    def _words_with_senses(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, Query]]:
+    def _id_with_senses(self, word: str) -> int:
+        entry = self.entry(self.stream.names(word, Word(word)))
+        if self.n_senses(entry) == 1:
+            raise InputError(f"{word!r} has no senses to tell apart in this model; `polylm induce` can give it some")
+        return self.word_id(entry)
+
+    def _words_with_senses(
+        self, texts: Sequence[str], stream: TokenStream, wanted: set[int] | None
+    ) -> Iterator[tuple[int, int, int, Query]]:
         """Each one's text, span and query."""
         for number, text in enumerate(texts):
             if not isinstance(text, str):
                 raise InputError(f"tagging takes raw text as a string, not {type(text).__name__}")
-            sentence = self.stream.read(text)
-            for start, end in self._spans_with_senses(text, sentence):
-                if words := words_at(sentence.words, start, end, self.stream):
-                    yield number, start, end, make_query(self, place_of(text, sentence, words, self.stream))
-
-    def _spans_with_senses(self, text: str, sentence: Sentence) -> Iterable[tuple[int, int]]:
-        if self.stream.has_pieces:
-            return dict.fromkeys((start, end) for _, start, end in self._finder.find(text))
-        placed = zip(sentence.words, sentence.starts, strict=True)
-        return ((word.start, word.end) for word, first in placed if self.n_senses(sentence.tokens[first]) > 1)
+            sentence = stream.read(text)
+            candidates = self._finder.find(text) if stream.has_pieces else sentence.words
+            for start, end in dict.fromkeys((start, end) for _, start, end in candidates if end > start):
+                if words := words_at(sentence.words, start, end, stream):
+                    place = place_of(text, sentence, words, stream)
+                    names = [name for name in place.names if self.n_senses(name) > 1]
+                    if names := [name for name in names if wanted is None or self.word_id(name) in wanted]:
+                        yield number, start, end, make_query(self, place._replace(names=names))
 
     @cached_property
     def _finder(self) -> Finder:
@@ -163,7 +179,7 @@ class LoadedModel(SenseModel):
             try:
                 place = locate(text, word, self.stream)
                 if not self.stream.has_pieces:  # which can spell any word
-                    self.word_id(place.tokens[place.focus])
+                    self.word_id(self.entry(place.names))
             except InputError as error:
                 raise InputError(f"text {number}: {error}" if len(texts) > 1 else error) from None
             queries.append(make_query(self, place))

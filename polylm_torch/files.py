@@ -1,8 +1,10 @@
 """Reading users' text files, and writing results so that a crash leaves no half of one."""
 
 import bz2
+import codecs
 import gzip
 import hashlib
+import io
 import json
 import lzma
 import os
@@ -11,17 +13,22 @@ import shutil
 import sys
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+import filetype
+import webencodings
 
 from polylm_torch.errors import InputError
 
 MAX_LINE_CHARACTERS = 250_000_000
 READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 
+_BLOCK = 1 << 18
 _OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PARTIAL_NAME = re.compile(r"\.partial-[0-9a-f]{12}(\.\w+)?")
@@ -44,7 +51,7 @@ def require_not_output(path: Path) -> None:
             raise InputError(f"writing {output} would overwrite the input {path}; choose another name")
 
 
-def open_input(path: Path | None, mode: str, **options: Any) -> IO[Any]:
+def open_input(path: Path | None, mode: str, **options: Any) -> Any:
     """Open a plain, gzip, bzip2 or xz file, or for None standard input."""
     if path is None:
         return open(sys.stdin.fileno(), mode, closefd=False, **options)
@@ -55,25 +62,59 @@ def open_input(path: Path | None, mode: str, **options: Any) -> IO[Any]:
 def read_lines(
     path: Path | None, keep_blank: bool = False, verbatim: bool = False, keep_mark: bool = False
 ) -> Iterator[tuple[int, str]]:
-    """The lines of a UTF-8 file with their numbers, less line ends and byte order marks.
+    """The lines of a text file with their numbers, less line ends and byte order marks.
 
     None is standard input. With `verbatim`, NUL is a character like any other, and so is a mark past the start.
     With `keep_mark` as well, so is one at the start.
     """
-    name = path or "standard input"
+    for number, line in read_lines_with_ends(path, keep_mark):
+        if "\0" in line and not verbatim:
+            raise InputError(f"{path or 'standard input'}, line {number}: holds a NUL character; remove it")
+        # On every line, because joining files with `cat` leaves marks in the middle.
+        line = (line if verbatim else line.removeprefix("\ufeff")).rstrip("\r\n")
+        if keep_blank or line.strip():
+            yield number, line
+
+
+def read_lines_with_ends(path: Path | None, keep_mark: bool = False) -> Iterator[tuple[int, str]]:
+    """The file is UTF-8, or UTF-16 with a byte order mark."""
+    name, number = path or "standard input", 0
     try:
-        with open_input(path, "rt", encoding="utf-8" if keep_mark else "utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        with open_input(path, "rb") as file:
+            head = file.read1(_BLOCK)
+            blocks = chain([head], iter(lambda: file.read1(_BLOCK), b""))
+            if keep_mark:
+                text = codecs.iterdecode(blocks, "utf-8", "surrogateescape")
+            else:
+                text, _ = webencodings.iter_decode(blocks, "utf-8", "surrogateescape")
+            for number, line in enumerate(_lines(text), 1):
                 if len(line) > MAX_LINE_CHARACTERS:
                     raise InputError(f"{name}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
-                if _UNDECODED.search(line) or ("\0" in line and not verbatim):  # NUL: UTF-16, or binary data
+                if _UNDECODED.search(line) or line.count("\0") > max(1, len(line) // 4):
+                    if kind := filetype.guess(head):
+                        raise InputError(f"{name} is a {kind.extension} file, and no text; unpack or convert it first")
                     raise InputError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
-                # On every line, because joining files with `cat` leaves marks in the middle.
-                line = (line if verbatim else line.removeprefix("\ufeff")).removesuffix("\n")
-                if keep_blank or line.strip():
-                    yield number, line
+                yield number, line
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name} is UTF-16 text that is damaged after line {number}: {error.reason}") from error
     except READ_ERRORS as error:
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    """A line that passes the limit is given before its end, so that it never fills the memory."""
+    parts: list[str] = []
+    size = 0
+    newlines = io.IncrementalNewlineDecoder(None, translate=False)  # which keeps a CR with the LF of the next block
+    for block in chain(map(newlines.decode, blocks), map(newlines.decode, [""], [True])):
+        for part in io.StringIO(block, newline=""):
+            parts.append(part)
+            size += len(part)
+            if part.endswith(("\n", "\r")) or size > MAX_LINE_CHARACTERS:
+                yield "".join(parts)
+                parts, size = [], 0
+    if parts:
+        yield "".join(parts)
 
 
 def read_text(path: Path) -> str:

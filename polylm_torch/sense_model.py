@@ -3,9 +3,7 @@
 Reading and writing folders, inducing senses, training, analysing and evaluating all take one.
 """
 
-import logging
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,12 +15,12 @@ from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.polylm import PolyLM
+from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams.base import TokenStream
+from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
-from polylm_torch.text.words import has_lemmatiser, names_of
-
-log = logging.getLogger(__name__)
+from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
 MAX_PARAMETERS = 20_000_000_000
 
@@ -60,11 +58,9 @@ class SenseModel:
         """The same model, finding lemmas in another language. None keeps its own."""
         if language is None or language == self.stream.language:
             return self
-        if not re.fullmatch("[a-z]{2,3}", language):
-            raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {language!r}")
-        if not has_lemmatiser(language):
-            log.warning("there is no lemmatiser for the language %r, so each form counts as a word", language)
-        return replace(self, stream=replace(self.stream, language=language))
+        if isinstance(self.stream, LemmaStream):
+            raise InputError(f"this model reads lemmas of the language {self.stream.language!r}, not of {language!r}")
+        return replace(self, stream=replace(self.stream, language=checked_language(language)))
 
     def __contains__(self, word: str) -> bool:
         return word in self.vocabulary and word not in self.vocabulary.spelling.special_tokens
@@ -74,8 +70,9 @@ class SenseModel:
         if word not in self and self.stream.has_pieces:
             raise InputError(f"unknown word: {word!r} is not one of the model's pieces, and was given no senses")
         if word not in self:
+            advice = f". It reads whole words, so {SEGMENT_FIRST}" if UNSPACED.search(word) else ""
             raise InputError(
-                f"unknown word: {word!r} is not in the model's vocabulary, which is {self.stream.description}"
+                f"unknown word: {word!r} is not in the model's vocabulary, which is {self.stream.description}{advice}"
             )
         return self.vocabulary.id(word)
 
@@ -83,12 +80,9 @@ class SenseModel:
         """1 for an unknown word."""
         return self.vocabulary.n_senses[self.vocabulary.id(word)] if word in self else 1
 
-    def entry(self, form: str, token: str) -> str:
-        """The word whose senses are asked about where a text has `form`, which the stream begins with `token`."""
-        if not self.stream.has_pieces:
-            return token
-        names = names_of(form, self.stream.language)
-        return next((name for name in names if self.n_senses(name) > 1), form)
+    def entry(self, names: Sequence[str]) -> str:
+        """Of the words that a form can be, the first that has several senses, or else that is known."""
+        return max(names, key=lambda name: (self.n_senses(name) > 1, name in self))
 
     @cached_property
     def word_ids(self) -> np.ndarray:

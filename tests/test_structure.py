@@ -26,6 +26,7 @@ IMPORTS = {
     "errors": "",
     "files": "errors",
     "locks": "errors",
+    "tables": "errors files",
     "progress": "",
     "model": "errors",
     "process": "model",
@@ -37,9 +38,10 @@ IMPORTS = {
     "induction": "errors progress model text sense_model inference corpus",
     "training": "errors files locks model text sense_model inference corpus checkpoint induction",
     "analysis": "errors model sense_model inference",
-    "evaluation": "errors files model text sense_model inference induction",
+    "evaluation": "errors files tables model text sense_model inference induction",
     "api": "errors model text sense_model inference checkpoint",
-    "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training analysis evaluation api",
+    "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training "
+    "analysis evaluation api",
 }
 
 

@@ -31,7 +31,7 @@ from polylm_torch.checkpoint.validation import check_moments, checked_model, che
 from polylm_torch.errors import InputError
 from polylm_torch.files import new_folder, read_json, read_text, sha256
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.streams import STREAMS
+from polylm_torch.text.streams import saved_stream
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
@@ -174,9 +174,7 @@ def _stream(config: _ConfigFile, folder: Path, of_base: TokenStream | None) -> T
             tokenizer = read_text(folder / TOKENIZER_FILE)
             _verify(folder / TOKENIZER_FILE, _checksum(tokenizer), config)
         return checked_stream(_typed(config.stream | {"tokenizer": tokenizer}, PieceStream, path), folder)
-    if name not in STREAMS:
-        raise InputError(f"{path} names the token stream {name!r}, and this polylm-torch has {', '.join(STREAMS)}")
-    return _typed(config.stream, STREAMS[name], path)
+    return saved_stream(config.stream, path)
 
 
 def _check_vocabulary(vocabulary: Vocabulary, config: _ConfigFile, path: Path) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 OTHER_FLAGS = (
     *("model_dir", "corpus_path", "vocab_path", "n_senses_file", "checkpoint_version", "gpus"),
     *("init_from", "steps", "preset", "seed", "device", "precision", "accumulate", "valid_path", "extend_vocab"),
-    *("token_stream", "allow_mismatch"),
+    *("token_stream", "allow_mismatch", "text", "text_format", "text_field", "language"),
 )
 BOOLEAN_FLAGS = {"extend_vocab", "allow_mismatch", *(name for name, kind in FLAG_TYPES.items() if kind is bool)}
 # The original's flags that play no part in training, and those of absl and TensorFlow.
@@ -67,3 +67,5 @@ def _flags(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
         if value is None and takes_value and remaining and not _FLAG.fullmatch(remaining[-1]):
             value = remaining.pop()
         yield name, value
+        while name == "text" and remaining and not _FLAG.fullmatch(remaining[-1]):
+            yield name, remaining.pop()

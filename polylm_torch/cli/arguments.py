@@ -2,21 +2,24 @@
 
 import argparse
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from polylm_torch.cli.guard import ModelName, OutputPath
+from polylm_torch.corpus.layouts import LAYOUTS
 
 if TYPE_CHECKING:
     from polylm_torch.api import LoadedModel
     from polylm_torch.checkpoint.state import Checkpoint
     from polylm_torch.checkpoint.tensorflow.read import Overrides
+    from polylm_torch.corpus.documents import Reader
 
 MODEL_HELP = (
     "wiki-bert, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
     "an original folder, its archive or prefix"
 )
+TEXT_HELP = "raw text or JSON Lines, plain or compressed, or a folder of such files"
 OVERRIDES: dict[str, type] = {
     "vocab_path": Path,
     "n_senses_file": Path,
@@ -80,8 +83,20 @@ def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "float
 
 
 def add_language(parser: ArgumentParser) -> None:
-    text = "of the text, such as de or fr, so that inflected forms are found (default: the model's, which starts as en)"
-    parser.add_argument("--language", metavar="CODE", help=text)
+    parser.add_argument(
+        "--language", metavar="CODE", help="of the text, such as de or fr (default: the model's, or en)"
+    )
+
+
+def add_text_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--text_format", choices=LAYOUTS, help="default: recognised in each file")
+    parser.add_argument("--text_field", default="text", metavar="KEY", help="of JSON Lines (default text)")
+
+
+def reader(args: Namespace, sources: Sequence[Path | None], pretokenized: bool = False) -> "Reader":
+    from polylm_torch.corpus.documents import Reader
+
+    return Reader(sources, args.text_format, args.text_field, pretokenized, args.language)
 
 
 def add_sense_source(parser: ArgumentParser) -> None:

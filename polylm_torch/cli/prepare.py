@@ -1,31 +1,46 @@
 """Turn raw text into a corpus and a vocabulary."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from polylm_torch.cli.arguments import at_least
-from polylm_torch.cli.guard import OutputPath
-from polylm_torch.text.streams import STREAMS
+from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import ModelName, OutputPath
+from polylm_torch.errors import InputError
+from polylm_torch.text.streams import STREAMS, new_stream
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="UTF-8 text: plain, .gz, .bz2 or .xz")
-    parser.add_argument("--out", type=OutputPath, required=True, metavar="DIR", help="a new folder")
-    parser.add_argument("--pretokenized", action="store_true", help="take the space-separated tokens as they are")
-    parser.add_argument("--token_stream", choices=list(STREAMS), help="default: lemmas, for raw text")
+    add = parser.add_argument
+    add("text", nargs="+", type=Path, metavar="FILE", help=arguments.TEXT_HELP)
+    add("--out", type=OutputPath, required=True, metavar="DIR", help="a new folder")
+    add("--like", type=ModelName, metavar="MODEL", help="write the stream that this model reads")
+    add("--pretokenized", action="store_true", help="take the space-separated tokens as they are")
+    add("--token_stream", choices=list(STREAMS), help="default: lemmas, for raw text")
     for flag, stream in ("--lemmatize", "lemmas"), ("--nolemmatize", "plain"):
-        parser.add_argument(
-            flag, action="store_const", dest="token_stream", const=stream, help=f"--token_stream {stream}"
-        )
-    parser.add_argument("--max_seq_len", type=at_least(4), default=128, help="examples fit this (default 128)")
-    parser.add_argument("--workers", type=at_least(1), default=0, help="processes (default: one a core)")
+        add(flag, action="store_const", dest="token_stream", const=stream, help=f"--token_stream {stream}")
+    arguments.add_language(parser)
+    arguments.add_text_options(parser)
+    add("--max_seq_len", type=arguments.at_least(4), help="examples fit this (default: 128, or the model's)")
+    add("--workers", type=arguments.at_least(1), default=0, help="processes (default: one a core)")
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.corpus.prepare import Preparer, prepare
+    from polylm_torch.corpus.prepare import CORPUS_FILE, Preparer, prepare
 
-    keeps_tokens = args.pretokenized and args.token_stream in (None, "plain")
-    preparer = Preparer(STREAMS[args.token_stream or "lemmas"](), args.pretokenized, keeps_tokens, args.max_seq_len)
-    counts = prepare(args.files, args.out, preparer, args.workers)
-    print(f"{args.out / 'corpus.txt'}: {counts.total():,} tokens")
-    print(f"{args.out / 'vocab.txt'}: {len(counts):,} distinct tokens")
+    if args.like:
+        from polylm_torch.checkpoint.source import read_checkpoint
+
+        model = read_checkpoint(args.like, with_optimizer=False).model
+        if args.token_stream not in (None, model.stream.name) or args.language not in (None, model.stream.language):
+            raise InputError(f"--like chooses the stream and its language, and {args.like} has others than those given")
+        preparer = Preparer.like(model)
+    else:
+        keeps_tokens = args.pretokenized and args.token_stream in (None, "plain")
+        stream = new_stream("plain" if keeps_tokens else args.token_stream or "lemmas", args.language)
+        preparer = Preparer(stream, keeps_tokens=keeps_tokens)
+    preparer = replace(preparer, pretokenized=args.pretokenized, max_seq_len=args.max_seq_len or preparer.max_seq_len)
+    counts = prepare(arguments.reader(args, args.text, args.pretokenized), args.out, preparer, args.workers)
+    print(f"{args.out / CORPUS_FILE}: {counts.total():,} tokens")
+    if not preparer.stream.has_pieces:
+        print(f"{args.out / 'vocab.txt'}: {len(counts):,} distinct tokens")

@@ -3,39 +3,60 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.output import printable
-from polylm_torch.files import read_lines
+from polylm_torch.errors import InputError
 
 if TYPE_CHECKING:
     from polylm_torch.api import Tag
+    from polylm_torch.corpus.documents import Line
 
 
 def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     arguments.add_model(parser)
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard input")
-    parser.add_argument("--format", choices=["text", "jsonl"], default="text", help="jsonl has character offsets")
+    add("file", nargs="?", type=Path, metavar="FILE", help="raw text, or a folder of it (default: standard input)")
+    add("--format", choices=["text", "jsonl"], default="text", help="jsonl has character offsets")
+    add("--words", nargs="+", dest="listed", metavar="WORD", help="label these lemmas alone")
+    add("--pretokenized", action="store_true", help="the text is the model's tokens, with spaces between them")
+    arguments.add_text_options(parser)
     arguments.add_sense_source(parser)
+    parser.set_defaults(language=None)
 
 
 def run(args: Namespace) -> None:
-    model = arguments.load_model(args)
     path = None if args.file in (None, Path("-")) else args.file
-    lines = read_lines(path)
-    at_once = 1 if path is None and sys.stdin.isatty() else 64
-    while some := list(islice(lines, at_once)):
-        for (number, text), tags in zip(
-            some, model.tag_batch([text for _, text in some], args.sense_prob_source), strict=True
-        ):
-            if args.format == "jsonl":
-                print(json.dumps({"line": number, "text": text, "tags": [asdict(tag) for tag in tags]}))
-            else:
-                print(printable(_marked(text, tags)))
+    reader = arguments.reader(args, [path], args.pretokenized)
+    is_typed = path is None and sys.stdin.isatty()  # so each line wants its answer before the next comes
+    documents = (replace(reader, layout=reader.layout or "lines") if is_typed else reader).documents()
+    model = arguments.load_model(args)
+    for document in documents:
+        if document.layout == "conllu":
+            raise InputError(f"{document.path or 'standard input'} is CoNLL-U; give its sentences as plain text")
+        while blocks := list(islice(document.blocks, 1 if is_typed else 64)):
+            texts = ["\n".join(line.text for line in block) for block in blocks]
+            tagged = model.tag_batch(texts, args.sense_prob_source, args.listed, args.pretokenized)
+            for line, tags in chain.from_iterable(map(_by_line, blocks, tagged)):
+                if args.format == "jsonl":
+                    file = {"file": str(document.path)} if document.path != path else {}
+                    print(json.dumps({**file, "line": line.number, "text": line.text, "tags": list(map(asdict, tags))}))
+                else:
+                    print(printable(_marked(line.text, tags).replace("\n", "\\n")))
+
+
+def _by_line(block: "list[Line]", tags: "list[Tag]") -> "Iterator[tuple[Line, list[Tag]]]":
+    """A wrapped paragraph is tagged whole, and written line by line."""
+    start = 0
+    for line in block:
+        own = (tag for tag in tags if start <= tag.start < start + len(line.text))
+        yield line, [replace(tag, start=tag.start - start, end=tag.end - start) for tag in own]
+        start += len(line.text) + 1
 
 
 def _marked(text: str, tags: "list[Tag]") -> str:

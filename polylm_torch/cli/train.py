@@ -10,10 +10,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 
 from polylm_torch.checkpoint.options import FLAG_TYPES, TrainingOptions
-from polylm_torch.cli.arguments import MODEL_HELP, at_least
+from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options, at_least
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import STREAMS
-from polylm_torch.training.job import Job
+from polylm_torch.training.job import PREPARED_FOLDER, Job
 from polylm_torch.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model_dir", type=Path, required=True, metavar="DIR", help="where the run is saved, and resumed from")
-    add("--corpus_path", type=Path, required=True, metavar="FILE", help="pre-tokenised text, an example a line")
+    corpus = parser.add_mutually_exclusive_group(required=True)
+    corpus.add_argument("--text", nargs="+", action="extend", type=Path, metavar="FILE", help=TEXT_HELP)
+    corpus.add_argument("--corpus_path", type=Path, metavar="FILE", help="prepared text, an example a line")
+    add_language(parser)
+    add_text_options(parser)
     add("--steps", type=at_least(1), metavar="N", help="steps in this run (default: to the end of the schedule)")
     add("--preset", choices=list(RECIPES), help="the paper's sizes, or `quick` for live senses on a small budget")
     add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
@@ -57,6 +61,7 @@ def gpu_list(text: str) -> tuple[int, ...]:
 
 
 def run(args: Namespace) -> int:
+    from polylm_torch.corpus.prepare import CORPUS_FILE
     from polylm_torch.training import ranks
     from polylm_torch.training.loop import train
 
@@ -65,6 +70,8 @@ def run(args: Namespace) -> int:
     given = {name: value for name, value in vars(args).items() if value is not None}
     if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
         del given["checkpoint_version"]
+    if args.text:
+        given |= {"text": tuple(args.text), "corpus_path": args.model_dir / PREPARED_FOLDER / CORPUS_FILE}
     flags = {name: given[name] for name in FLAG_TYPES if name in given}
     job = Job(flags=flags, **{field.name: given[field.name] for field in fields(Job) if field.name in given})
     outcome = train(job, _noting_signals)

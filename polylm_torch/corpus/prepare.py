@@ -1,27 +1,36 @@
-"""Turn raw text into a corpus and a vocab.txt in the original's formats."""
+"""Turn raw text into a corpus and a vocab.txt in the original's formats, with a note of the stream they are in."""
 
+import json
 import multiprocessing
 import os
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
 from polylm_torch.corpus.counting import as_counted
-from polylm_torch.corpus.documents import read_paragraphs
+from polylm_torch.corpus.documents import Reader
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, write_text
+from polylm_torch.files import new_folder, read_json, write_text
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.characters import canonical
+from polylm_torch.text.streams import saved_stream
 from polylm_torch.text.streams.base import TokenStream, flatten
+from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary_files import format_counts
+from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
+
+CORPUS_FILE, STREAM_FILE = "corpus.txt", "stream.json"
 
 _MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 _JOB_CHARACTERS = 200_000
-_SENTENCE_ENDS = {".", "!", "?"}
+_SENTENCE_ENDS = {".", "!", "?", "。", "।"}
+_LONGEST_UNSPACED_WORD = 5  # characters. Segmented text has few longer ones, and other text little else.
 
 Result = tuple[str, Counter[str]]  # lines of the corpus, and their tokens' counts
 
@@ -34,6 +43,16 @@ class Preparer:
     pretokenized: bool = False
     keeps_tokens: bool = False  # pretokenized text is in the stream already
     max_seq_len: int = 128
+    kept_spellings: frozenset[str] = frozenset()  # tokens that a model reads although they are not canonical
+
+    @classmethod
+    def like(cls, model: SenseModel) -> "Preparer":
+        kept = model.vocabulary.uncanonical_tokens
+        return cls(model.stream, max_seq_len=model.config.max_seq_len, kept_spellings=kept)
+
+    @property
+    def lemmatises(self) -> bool:
+        return isinstance(self.stream, LemmaStream) and not self.keeps_tokens
 
     def __call__(self, paragraphs: list[str]) -> Result:
         lines: list[str] = []
@@ -41,36 +60,64 @@ class Preparer:
         for paragraph in paragraphs:
             tokens = self._tokens(paragraph)
             counts.update(as_counted(tokens, self.stream.spelling))
+            if self.stream.has_pieces:  # which are cut as the corpus is read
+                lines.append(paragraph + "\n")
+                continue
             lines += (" ".join(example) + "\n" for example in split_examples(tokens, self.max_seq_len - 2, self.stream))
         if not self.pretokenized:
             del counts["<unk>"]  # the corpus has it as <UNK>, which is no word
         return "".join(lines), counts
 
     def _tokens(self, paragraph: str) -> list[str]:
+        if self.keeps_tokens or self.stream.has_pieces:
+            return paragraph.split()
         if self.pretokenized:
-            words = paragraph.split()
-            return words if self.keeps_tokens else flatten(self.stream.analyse(words))[0]
-        unknown = self.stream.spelling.unknown
-        return [unknown if token == "<unk>" else token for token in self.stream.read(paragraph).tokens]
+            tokens = flatten(self.stream.analyse(paragraph.split()))[0]
+        else:
+            unknown = self.stream.spelling.unknown
+            tokens = [unknown if token == "<unk>" else token for token in self.stream.read(paragraph).tokens]
+        return [token if token in self.kept_spellings else canonical(token) for token in tokens]
 
 
-def prepare(sources: Sequence[Path], folder: Path, preparer: Preparer, workers: int = 0) -> Counter[str]:
-    """Write corpus.txt and vocab.txt into a new folder and return the counts. 0 workers means all cores."""
-    counts: Counter[str] = Counter()
-    jobs = _jobs(read_paragraphs(sources, preparer.pretokenized))
+def prepare(reader: Reader, folder: Path, preparer: Preparer, workers: int = 0) -> Counter[str]:
+    """Write a new folder and return the counts. 0 workers means all cores."""
+    stream, counts = preparer.stream, Counter[str]()
+    # The English tokeniser has no rule for other scripts, so those are safe from it.
+    is_unasked = stream.language == "en" and not (reader.language or preparer.keeps_tokens or stream.has_pieces)
+    jobs = _jobs(reader.paragraphs(must_be_english=is_unasked, other_scripts_too=preparer.lemmatises))
     with new_folder(folder) as scratch:
         with (
-            open(scratch / "corpus.txt", "w", encoding="utf-8", newline="\n") as corpus,
+            open(scratch / CORPUS_FILE, "w", encoding="utf-8", newline="\n") as corpus,
             tqdm(unit=" tokens", unit_scale=True, disable=None, leave=False) as bar,
         ):
-            for text, job_counts in _in_parallel(preparer, jobs, workers or _cores()):
+            for text, job_counts in _in_parallel(preparer, jobs, 1 if stream.has_pieces else workers or _cores()):
                 corpus.write(text)
                 counts.update(job_counts)
                 bar.update(job_counts.total())
         if not counts:
-            raise InputError(f"{', '.join(map(str, sources))}: no text found")
-        write_text(scratch / "vocab.txt", format_counts(counts.items(), preparer.stream.spelling))
+            raise InputError(f"{', '.join(map(str, reader.sources))}: no text found")
+        if not stream.has_pieces:
+            _require_segmented(counts)
+            write_text(scratch / "vocab.txt", format_counts(counts.items(), stream.spelling))
+        if not stream.has_pieces and (reader.language or not preparer.keeps_tokens):
+            write_text(scratch / STREAM_FILE, json.dumps({"name": stream.name, **asdict(stream)}) + "\n")
     return counts
+
+
+def stream_of(corpus: Path) -> TokenStream | None:
+    """The stream that `prepare` noted beside a corpus, if it did."""
+    path = corpus.with_name(STREAM_FILE)
+    return saved_stream(read_json(path), path) if corpus.name.startswith(CORPUS_FILE) and path.is_file() else None
+
+
+def _require_segmented(counts: Counter[str]) -> None:
+    sizes = {token: n * len(token) for token, n in counts.items()}
+    in_runs = sum(size for token, size in sizes.items() if len(UNSPACED.findall(token)) > _LONGEST_UNSPACED_WORD)
+    if in_runs > sum(sizes.values()) / 2:
+        raise InputError(
+            f"a model of whole words cannot read this: {SEGMENT_FIRST}. Then give --pretokenized. "
+            "A pretrained encoder needs no segmenting; see `polylm induce`"
+        )
 
 
 def split_examples(tokens: list[str], limit: int, stream: TokenStream) -> Iterator[list[str]]:

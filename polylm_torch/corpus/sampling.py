@@ -1,4 +1,4 @@
-"""A sample of the passages in which some words occur, taken in one reading and in memory that the corpus cannot grow."""
+"""A sample of the passages in which some words occur, taken in one reading and in bounded memory."""
 
 import hashlib
 import heapq
@@ -11,7 +11,8 @@ import regex
 
 from polylm_torch.corpus.passages import split_passages
 from polylm_torch.text.content_words import content_words
-from polylm_torch.text.words import WORD, Finder, Mention, lemma_of
+from polylm_torch.text.forms import lemma_of
+from polylm_torch.text.words import WORD, Finder, Mention
 
 MOST_FOR_FREE = 600  # occurrences of a word that are used if the passages hold them anyway
 # Its use in names is a sense of `apple`, but would swamp the senses of `university`. So it is limited:

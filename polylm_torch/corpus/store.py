@@ -16,7 +16,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.files import is_partial, new_folder, read_lines, sha256
 from polylm_torch.sense_model import SenseModel
 
-_LAYOUT = 2  # part of the cache's key: raise it when the files below change meaning
+_LAYOUT = 3  # part of the cache's key: raise it when the files below change meaning
 _CACHE_ENTRY = re.compile("[0-9a-f]{32}")
 
 

@@ -56,7 +56,7 @@ def as_query(model: SenseModel, instance: Instance, as_published: bool = False) 
     words[focus] = model.stream.with_lemma(words[focus], instance.lemma, instance.pos, as_published)
     tokens, starts = flatten(words)
     n_pieces = 1 + len(words[focus].suffixes) * model.stream.has_pieces
-    return make_query(model, Place(tokens, starts[focus], instance.lemma, n_pieces), target=instance.lemma)
+    return make_query(model, Place(tokens, starts[focus], [instance.lemma], n_pieces))
 
 
 def lemma_sense_probabilities(

@@ -12,7 +12,7 @@ from polylm_torch.evaluation.instances import POS_NAMES, Coverage, Instance, as_
 from polylm_torch.files import read_lines
 from polylm_torch.inference.queries import predict
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
 FEATURES = {"both": [0, 1], "vectors": [0], "senses": [1]}
@@ -68,7 +68,7 @@ def _pair(line: str, where: str) -> Pair:
         if not inside:
             raise InputError(f"{where}: a sentence of {len(spans)} words has no word at position {position}")
         # A word can be several tokens, as in `well-known`. The lemma's is the one to mask.
-        focus = next((index for index in inside if lemmatise(tokens[index].text.lower(), pos) == lemma), inside[0])
+        focus = next((index for index in inside if is_form_of(tokens[index].text, lemma, "en")), inside[0])
         sides.append((map_tokens([token.text for token in tokens]), focus))
     return Pair(lemma, pos, sides)
 

@@ -12,7 +12,7 @@ from polylm_torch.evaluation.instances import Coverage, Instance, coverage, lemm
 from polylm_torch.evaluation.wordnet import WordNetSense, read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.streams.base import TokenStream
 
 Item = tuple[str, str]  # a lemma and its part of speech
@@ -90,9 +90,9 @@ def _examples(
                 words = f'" {lemma} " means " {sense.definition} "'.split()
                 yield Instance(stream.analyse(words), 1, lemma, pos), sense.key
             for words in map(str.split, sense.examples if options.usage_examples else ()):
-                lemmas = [lemmatise(word.lower(), pos) for word in words]
-                if lemma in lemmas:
-                    yield Instance(stream.analyse(words), lemmas.index(lemma), lemma, pos), sense.key
+                is_form = [is_form_of(word, lemma, "en") for word in words]
+                if any(is_form):
+                    yield Instance(stream.analyse(words), is_form.index(True), lemma, pos), sense.key
 
 
 def _fit(

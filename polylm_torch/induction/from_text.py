@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
@@ -23,7 +22,9 @@ from polylm_torch.induction.vectors import queries_of, read_vectors, stored_vect
 from polylm_torch.inference.queries import Query, Reading, predict
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.words import Finder, lemma_of
+from polylm_torch.text.characters import canonical
+from polylm_torch.text.forms import lemma_of
+from polylm_torch.text.words import Finder
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Induced(NamedTuple):
 
 def as_entry(model: SenseModel, word: str) -> str:
     """A word as the model's vocabulary would spell it."""
-    word = model.vocabulary.spelling.normalise(unicodedata.normalize("NFC", word.strip()))
+    word = model.vocabulary.spelling.normalise(canonical(word.strip()))
     if len(word.split()) != 1 or not word.isprintable():
         raise InputError(f"{word!r} is not one word; senses are for single words")
     if word in model.vocabulary.spelling.special_tokens or model.stream.is_suffix(word):

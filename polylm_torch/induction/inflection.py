@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from polylm_torch.text.words import WORD, lemma_of
+from polylm_torch.text.forms import lemma_of
+from polylm_torch.text.words import WORD
 
 N_DIRECTIONS = 6
 N_LEMMAS = 150  # are enough to show the directions

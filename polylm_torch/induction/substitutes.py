@@ -13,7 +13,8 @@ from torch import Tensor
 from polylm_torch.model import ops
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.content_words import content_words
-from polylm_torch.text.words import ALPHABETIC, lemma_of
+from polylm_torch.text.forms import lemma_of
+from polylm_torch.text.words import ALPHABETIC
 
 N_SUBSTITUTES = 200
 SHARPNESS = 0.6  # of their softmax

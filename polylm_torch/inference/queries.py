@@ -51,12 +51,12 @@ class _Row(NamedTuple):
     queries: list[int]  # indices of those that it answers
 
 
-def make_query(model: SenseModel, place: Place, target: str | None = None, shared: bool = False) -> Query:
-    """The window around a word. The target is the word there unless another is named."""
+def make_query(model: SenseModel, place: Place, shared: bool = False) -> Query:
+    """The window around a word. A `shared` one is the same for its neighbours, as it is wherever words are visible."""
     choose = shared_window if shared or model.reads_visible else window
     length = min(model.config.max_seq_len, VISIBLE_WINDOW) if model.reads_visible else model.config.max_seq_len
     kept = choose(len(place.tokens), place.focus, length)
-    target_id = model.vocabulary.id(target or model.entry(place.form, place.tokens[place.focus]))
+    target_id = model.vocabulary.id(model.entry(place.names))
     return Query(model.vocabulary.encode(place.tokens[kept]), place.focus - kept.start, target_id, place.n_pieces)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
+from polylm_torch.text.forms import is_in_wordnet
 from polylm_torch.text.tagger import tag
-from polylm_torch.text.words import ALPHABETIC, is_in_wordnet
+from polylm_torch.text.words import ALPHABETIC
 
 
 def content_words(words: Iterable[str], language: str) -> Iterator[str]:

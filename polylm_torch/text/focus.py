@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import NamedTuple, TypeVar
 
-import regex
-
 from polylm_torch.errors import InputError
-from polylm_torch.text.streams.base import Sentence, TokenStream
+from polylm_torch.text.characters import canonical
+from polylm_torch.text.forms import is_form_of
+from polylm_torch.text.streams.base import Sentence, TokenStream, Word
 from polylm_torch.text.streams.pieces import ATTACHED
 from polylm_torch.text.tokeniser import TOKEN_MAP, Token
-from polylm_torch.text.words import is_inside_word
+from polylm_torch.text.words import UNSPACED, WORD, Finder, is_inside_word
 
 T = TypeVar("T")
 Text = str | Sequence[str]  # a raw sentence, or prepared tokens
-Focus = str | int | tuple[int, int]  # the word as it appears, a token's index, or a character span
+Focus = str | int | tuple[int, int]  # the word as it appears or its lemma, a token's index, or a character span
+Span = tuple[int, int]
 
 
 class Place(NamedTuple):
@@ -23,16 +24,15 @@ class Place(NamedTuple):
 
     tokens: Sequence[str]
     focus: int  # its first token
-    form: str  # as the text has it
+    names: Sequence[str]  # the words that it can be, the likeliest first
     n_pieces: int = 1  # the tokens that spell it. An inflection's suffix is not one of them.
 
 
 def locate(text: Text, focus: Focus, stream: TokenStream) -> Place:
     if isinstance(text, str):
-        sentence = stream.read(text)
-        return place_of(text, sentence, find_words(text, sentence.words, focus, stream), stream)
+        return _by_name(text, focus.strip(), stream) if isinstance(focus, str) else _by_span(text, focus, stream)
     if isinstance(focus, str):
-        matches = [index for index, token in enumerate(text) if token.lower() == focus.lower()]
+        matches = [index for index, token in enumerate(text) if _folded(token) == _folded(focus)]
         return _among_tokens(text, _only(matches, focus, f"its index, one of {matches}"), stream)
     if not isinstance(focus, Integral) or not 0 <= int(focus) < len(text):
         raise InputError(f"in a list of {len(text)} tokens the focus is an index below {len(text)}, not {focus!r}")
@@ -40,9 +40,10 @@ def locate(text: Text, focus: Focus, stream: TokenStream) -> Place:
 
 
 def place_of(text: str, sentence: Sentence, words: range, stream: TokenStream) -> Place:
-    index, form = sentence.starts[words[0]], text[sentence.words[words[0]].start : sentence.words[words[-1]].end]
+    first, form = sentence.starts[words[0]], text[sentence.words[words[0]].start : sentence.words[words[-1]].end]
     end = sentence.starts[words.stop] if words.stop < len(sentence.starts) else len(sentence.tokens)
-    return Place(sentence.tokens, index, form, end - index if stream.has_pieces else 1)
+    word = Word(sentence.tokens[first], tuple(sentence.tokens[first + 1 : end]))
+    return Place(sentence.tokens, first, stream.names(form, word), end - first if stream.has_pieces else 1)
 
 
 def words_at(words: Sequence[Token], start: int, end: int, stream: TokenStream) -> range:
@@ -50,25 +51,26 @@ def words_at(words: Sequence[Token], start: int, end: int, stream: TokenStream) 
 
     To a stream of pieces, several can be one: the parts of `well-known`, or a Chinese word's characters.
     """
-    first = bisect_right(words, start, key=lambda word: word.end)
-    touched = range(first, bisect_left(words, end, key=lambda word: word.start))
-    if stream.has_pieces:
+    touched = words_touching(words, start, end)
+    if stream.has_pieces or not touched:
         return touched
-    return touched[:1] if touched and (words[first].start, words[first].end) == (start, end) else range(0)
+    return touched[:1] if (words[touched[0]].start, words[touched[0]].end) == (start, end) else range(0)
 
 
-def find_words(text: str, words: Sequence[Token], focus: Focus, stream: TokenStream) -> range:
-    if isinstance(focus, str):
-        spans = _spans_of(text, words, focus.strip(), stream)
-        focus = _only(spans, focus, f"its character span, one of {spans}")
-    if not isinstance(focus, tuple | list) or len(focus) != 2 or not all(isinstance(x, Integral) for x in focus):
-        raise InputError(f"in a raw sentence the focus is a word or a (start, end) character span, not {focus!r}")
-    start, end = focus
-    found = words_at(words, start, end, stream) if 0 <= start < end <= len(text) else range(0)
-    if not found or (stream.has_pieces and not _is_whole_word(text, start, end)):
-        touched = {word.text: (word.start, word.end) for word in words if word.start < end and start < word.end}
-        raise InputError(f"the span {(start, end)} is not one token of the sentence; it overlaps {touched or 'none'}")
-    return found
+def words_touching(words: Sequence[Token], start: int, end: int) -> range:
+    return range(bisect_right(words, start, key=lambda x: x.end), bisect_left(words, end, key=lambda x: x.start))
+
+
+def spans_of(text: str, word: str, stream: TokenStream, inflected: bool) -> list[Span]:
+    """Where a word stands in a text: as it is spelled, or in any inflection."""
+    if UNSPACED.search(word) or (stream.has_pieces and not WORD.fullmatch(word)):
+        return [(start, end) for _, start, end in Finder([word], stream.language, ignore_case=True).find(text)]
+    asked = _folded(TOKEN_MAP.get(word, word))
+    return [
+        (start, end)
+        for form, start, end in stream.split(text)
+        if end > start and (_folded(form) == asked or (inflected and is_form_of(form, word, stream.language)))
+    ]
 
 
 def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
@@ -84,15 +86,30 @@ def shared_window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
     return window(n_tokens, focus // step * step + step // 2, max_seq_len)
 
 
-def _spans_of(text: str, words: Sequence[Token], word: str, stream: TokenStream) -> list[tuple[int, int]]:
-    if stream.has_pieces:
-        spans = (match.span() for match in regex.finditer(regex.escape(word), text, regex.IGNORECASE))
-        return [span for span in spans if word and _is_whole_word(text, *span)]
-    asked = TOKEN_MAP.get(word, word).lower()
-    matches = [(other.start, other.end) for other in words if other.text.lower() == asked and other.end > other.start]
-    if not matches and len(parts := stream.split(word)) > 1:
+def _by_name(text: str, word: str, stream: TokenStream) -> Place:
+    if len(word.split()) != 1:
+        raise InputError(f"{word!r} is several tokens, or none; ask about one word")
+    as_spelled = spans_of(text, word, stream, inflected=False)
+    spans = as_spelled or spans_of(text, word, stream, inflected=True)
+    if not spans and not stream.has_pieces and len(parts := stream.split(word)) > 1:
         raise InputError(f"{word!r} is several tokens, {[part.text for part in parts]}; ask about one")
-    return matches
+    place = _by_span(text, _only(spans, word, f"its character span, one of {spans}"), stream)
+    return place if as_spelled else place._replace(names=stream.names(word, Word(word)))
+
+
+def _by_span(text: str, span: object, stream: TokenStream) -> Place:
+    if not isinstance(span, tuple | list) or len(span) != 2 or not all(isinstance(x, Integral) for x in span):
+        raise InputError(f"in a raw sentence the focus is a word or a (start, end) character span, not {span!r}")
+    start, end = span
+    # Where a script has no spaces, the user's offsets are all that shows where a word ends.
+    sentence = stream.read(text, cuts=span if UNSPACED.search(text[start:end]) else ())
+    found = words_at(sentence.words, start, end, stream) if 0 <= start < end <= len(text) else range(0)
+    if not found or (stream.has_pieces and not _is_whole_word(text, start, end)):
+        touched = {x.text: (x.start, x.end) for x in sentence.words if x.start < end and start < x.end}
+        raise InputError(f"the span {(start, end)} is not one token of the sentence; it overlaps {touched or 'none'}")
+    place = place_of(text, sentence, found, stream)
+    # A piece can reach past the span.
+    return place._replace(names=stream.names(text[start:end], Word(""))) if stream.has_pieces else place
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:
@@ -100,18 +117,24 @@ def _is_whole_word(text: str, start: int, end: int) -> bool:
 
 
 def _among_tokens(tokens: Sequence[str], index: int, stream: TokenStream) -> Place:
-    form, end = tokens[index], index + 1
-    while stream.has_pieces and end < len(tokens) and stream.is_suffix(tokens[end]):
+    if not stream.has_pieces:
+        return Place(tokens, index, [tokens[index]])
+    form, end = tokens[index].removeprefix(ATTACHED), index + 1
+    while end < len(tokens) and stream.is_suffix(tokens[end]):
         longer = form + tokens[end].removeprefix(ATTACHED)
         if not is_inside_word(longer, len(form)):
             break
         form, end = longer, end + 1
-    return Place(tokens, index, form.removeprefix(ATTACHED) if stream.has_pieces else form, end - index)
+    return Place(tokens, index, stream.names(form, Word(form)), end - index)
+
+
+def _folded(word: str) -> str:
+    return canonical(word).lower()
 
 
 def _only(matches: list[T], word: str, remedy: str) -> T:
     if not matches:
-        raise InputError(f"{word!r} is not in the sentence; give the word as it appears there")
+        raise InputError(f"{word!r} is not in the sentence, in any inflection")
     if len(matches) > 1:
         raise InputError(f"{word!r} is in the sentence more than once ({len(matches)} times); give {remedy}")
     return matches[0]

@@ -19,11 +19,11 @@ def lemmatise(word: str, pos: str) -> str:
     """The lemma of a lower-case word. `pos` is noun, verb, adj or adv."""
     if len(word) > _LONGEST_WORD:
         return word
-    lemmas, exceptions = known_lemmas(pos), _exceptions(pos)
-    forms = exceptions.get(word) or _apply_rules([word], pos)
+    lemmas, exceptions = known_lemmas(pos), irregular_forms(pos)
+    forms = exceptions.get(word) or apply_rules([word], pos)
     found = [form for form in [word, *forms] if form in lemmas]
     while forms and not found and word not in exceptions:
-        forms = _apply_rules(forms, pos)
+        forms = apply_rules(forms, pos)
         found = [form for form in forms if form in lemmas]
     return min(found, key=len, default=word)
 
@@ -34,11 +34,11 @@ def known_lemmas(pos: str) -> frozenset[str]:
 
 
 @cache
-def _exceptions(pos: str) -> dict[str, list[str]]:
+def irregular_forms(pos: str) -> dict[str, list[str]]:
     return {form: lemmas for form, *lemmas in map(str.split, _read(f"{pos}.exc.gz"))}
 
 
-def _apply_rules(forms: list[str], pos: str) -> list[str]:
+def apply_rules(forms: list[str], pos: str) -> list[str]:
     rules = [rule.split(":") for rule in _RULES[pos].split()]
     return [form.removesuffix(old) + new for form in forms for old, new in rules if form.endswith(old)]
 

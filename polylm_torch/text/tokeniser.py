@@ -4,10 +4,13 @@ At each position the longest match of any rule wins. Repeats that could fail lat
 that time stays linear on any input.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+
+import regex as re
+
+from polylm_torch.text.characters import blanked
 
 TOKEN_MAP = {"``": '"', "''": '"', "--": "-", "/?": "?", "/.": ".", "-LRB-": "(", "-RRB-": ")"}
 
@@ -22,7 +25,7 @@ def _any_of(words: str) -> str:
     return "(?i:" + "|".join(map(re.escape, sorted(words.split(), key=len, reverse=True))) + ")"
 
 
-_LETTER = r"(?:[^\W\d_¼½¾²³¹⁰-₟⅐-⅟]|[\u0300-\u036f])"
+_LETTER = r"[\p{L}\p{M}\p{Nl}\u200c\u200d]"
 _ALNUM = rf"(?:{_LETTER}|\d)"
 _WORD = rf"{_LETTER}{_ALNUM}*"
 _PREFIX = _any_of(
@@ -64,7 +67,8 @@ _RULES = [
         r"</?[A-Za-z][\w:.-]{0,40}/?>",
         r"-[LR][RSC]B-",
         rf"[:;=]-?[()DPp](?!{_ALNUM})",
-        r"``|''|<<|>>|\.{3,}|-+|\*+|_+|=+|[?!]+|\S",
+        r"``|''|<<|>>|\.{3,}|-+|\*+|_+|=+|[?!]+",
+        r"\X",  # what a reader sees as one character, such as an emoji of several parts
     )
 ]
 _BEFORE_NOT = re.compile(rf"{_LETTER}{{1,40}}?(?=(?i:n['’]t)(?!{_LETTER}))")
@@ -77,6 +81,7 @@ _DROPPED = re.compile("\u00ad|(?<=&)amp;")
 
 def tokenise(text: str) -> list[Token]:
     """The tokens of one line, before the token map."""
+    text = blanked(text)
     if not _DROPPED.search(text):
         return list(_scan(text))
     offsets = _surviving_offsets(text)
@@ -88,11 +93,6 @@ def tokenise(text: str) -> list[Token]:
 
 def map_tokens(words: Sequence[str]) -> list[str]:
     return [TOKEN_MAP.get(word, word) for word in words]
-
-
-def split_words(text: str) -> list[str]:
-    """Tokenise and apply the token map."""
-    return map_tokens([token.text for token in tokenise(text)])
 
 
 def _surviving_offsets(text: str) -> list[int]:
@@ -119,7 +119,7 @@ def _split_chunk(chunk: str, context: str) -> tuple[Token, ...]:
         if negated := _BEFORE_NOT.match(text, start):
             end = negated.end()
         else:
-            end = max(match.end() for rule in _RULES if (match := rule.match(text, start)))
+            end = min(len(chunk), max(match.end() for rule in _RULES if (match := rule.match(text, start))))
         token = text[start:end]
         if token.lower() in _CONTRACTED:
             tokens += [Token(token[:3], start, start + 3), Token(token[3:], start + 3, end)]

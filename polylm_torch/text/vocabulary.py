@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from polylm_torch.text.characters import canonical
+
 Entry = tuple[str, int]  # a token and its count
 
 
@@ -93,14 +95,30 @@ class Vocabulary:
         return len(self.tokens)
 
     def __contains__(self, token: str) -> bool:
-        return self.spelling.normalise(token) in self.ids
+        token = self.spelling.normalise(token)
+        return token in self.ids or self._id_of_lookalike(token, -1) >= 0
 
     def id(self, token: str) -> int:
         return self.encode([token])[0]
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
-        ids, normalise, unknown = self.ids, self.spelling.normalise, self.unknown_id
-        return [ids.get(normalise(token), unknown) for token in tokens]
+        """A token that is not listed gets the id of one that looks the same, if there is one."""
+        ids, unknown = self.ids, self.unknown_id
+        tokens = map(self.spelling.normalise, tokens)
+        return [ids[token] if token in ids else self._id_of_lookalike(token, unknown) for token in tokens]
+
+    @cached_property
+    def uncanonical_tokens(self) -> frozenset[str]:
+        """Such as those with a curly apostrophe."""
+        return frozenset(token for token in self.ids if canonical(token) != token)
+
+    @cached_property
+    def _lookalikes(self) -> dict[str, int]:
+        return {canonical(token): self.ids[token] for token in sorted(self.uncanonical_tokens)}
+
+    def _id_of_lookalike(self, token: str, otherwise: int) -> int:
+        plain = canonical(token)
+        return self.ids.get(plain, self._lookalikes.get(plain, otherwise))
 
     @property
     def unknown_id(self) -> int:

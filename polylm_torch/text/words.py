@@ -1,57 +1,27 @@
-"""Words in any language: where they stand in raw text, and their lemmas."""
+"""Where words stand in raw text of any language."""
 
-import unicodedata
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from polylm_torch.text.lemmatiser import known_lemmas, lemmatise
+from polylm_torch.text.forms import names_of
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u00ad]--[{_UNSPACED}]]"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u00ad\u200c]--[{_UNSPACED}]]"
 _JOINED = regex.compile(rf"(?<={_LETTER}){_LETTER}|\p{{M}}", regex.V1)
-_LONGEST_WORD = 100
-_INFLECTING = "verb", "noun", "adj"
 
 WORD = regex.compile(rf"{_LETTER}+", regex.V1)  # of a script that has spaces between its words
+UNSPACED = regex.compile(rf"[{_UNSPACED}]")
 ALPHABETIC = regex.compile(r"\p{L}[\p{L}\p{M}]*")
+
+SEGMENT_FIRST = "text without spaces must be segmented first, with a space between its words"
 
 
 def is_inside_word(text: str, offset: int) -> bool:
     """Whether the character at `offset` continues the word before it."""
     return bool(_JOINED.match(text, offset))
-
-
-def has_lemmatiser(language: str) -> bool:
-    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
-
-    return language in SUPPORTED_LANGUAGES
-
-
-def lemma_of(form: str, language: str) -> str:
-    """The form itself if it is unknown, or if the lemmatiser lacks the language."""
-    from simplemma import lemmatize
-
-    form = unicodedata.normalize("NFC", form.replace("\u00ad", ""))
-    if not (0 < len(form) <= _LONGEST_WORD and has_lemmatiser(language)):
-        return form
-    lemma = lemmatize(form, language)
-    if language == "en" and lemma != form and lemma.islower() and not is_in_wordnet(lemma):  # such as `deposite`
-        return next(filter(is_in_wordnet, (lemmatise(form.lower(), pos) for pos in _INFLECTING)), lemma)
-    return lemma
-
-
-def is_in_wordnet(word: str) -> bool:
-    return any(word in known_lemmas(pos) for pos in _INFLECTING)
-
-
-@lru_cache(maxsize=1 << 18)
-def names_of(form: str, language: str) -> tuple[str, ...]:
-    """The words that a form can be an occurrence of, the most specific first."""
-    composed = unicodedata.normalize("NFC", form)
-    return tuple(dict.fromkeys([composed, composed.lower(), lemma_of(form, language)]))
 
 
 class Mention(NamedTuple):
@@ -86,5 +56,6 @@ class Finder:
 
 
 def _as_spelled(word: str) -> str:
+    spelling = regex.escape(word).replace("'", "['’]")
     before, after = (bool(WORD.match(edge)) for edge in (word[0], word[-1]))
-    return f"(?<!{_LETTER})" * before + f"(?i:{regex.escape(word)})" + f"(?!{_LETTER})" * after
+    return f"(?<!{_LETTER})" * before + f"(?i:{spelling})" + f"(?!{_LETTER})" * after

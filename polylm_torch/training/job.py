@@ -7,6 +7,8 @@ from typing import Any
 
 from polylm_torch.checkpoint import locate
 
+PREPARED_FOLDER = ".prepared"  # in the run's, for --text
+
 
 @dataclass(frozen=True)
 class Job:
@@ -15,6 +17,10 @@ class Job:
     model_dir: Path
     corpus_path: Path
     flags: dict[str, Any] = field(default_factory=dict)  # the fields of ModelConfig and TrainingOptions given
+    text: tuple[Path, ...] = ()  # raw text, from which corpus_path is made
+    text_format: str | None = None
+    text_field: str = "text"
+    language: str | None = None
     preset: str | None = None
     steps: int | None = None
     init_from: str | None = None
@@ -42,7 +48,9 @@ class Job:
         for name, value in (given | self.flags).items():
             if isinstance(value, bool):
                 words.append(f"--{'' if value else 'no'}{name}")
-            elif name != "flags":
+            elif name == "text":
+                words += "--text", *map(str, value)
+            elif name != "flags" and not (name == "corpus_path" and self.text):
                 words += f"--{name}", ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         return shlex.join(words)
 

@@ -12,15 +12,19 @@ from polylm_torch.checkpoint.options import with_flags
 from polylm_torch.checkpoint.source import read_checkpoint, resolve
 from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Run, TrainingState
 from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.corpus.prepare import Preparer
 from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DescriptionError, InputError
 from polylm_torch.files import read_lines
+from polylm_torch.model.config import ModelConfig
 from polylm_torch.sense_model import build_network
+from polylm_torch.text.streams import new_stream
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
 from polylm_torch.training.growth import grow, with_disambiguation
 from polylm_torch.training.held_out import examples_to_set_aside
 from polylm_torch.training.job import Job
 from polylm_torch.training.ranks import Ranks
+from polylm_torch.training.raw_text import prepare_text
 from polylm_torch.training.recipes import recipe_named
 from polylm_torch.training.recipes.base import gather_ingredients
 from polylm_torch.training.stage import Stage
@@ -73,8 +77,10 @@ def _new(job: Job) -> Progress:
     if job.extend_vocab or job.checkpoint_version is not None:
         flag = "--extend_vocab" if job.extend_vocab else "--checkpoint_version"
         raise InputError(f"{flag} needs a model to start from, but {job.model_dir} holds none; give --init_from")
-    recipe = recipe_named(job.preset)
-    model, options, settings = recipe.begin(gather_ingredients(job, _flags(job)))
+    recipe, flags = recipe_named(job.preset), _flags(job)
+    stream = new_stream(job.token_stream or "lemmas", job.language)
+    prepare_text(job, Preparer(stream, max_seq_len=flags.get("max_seq_len", ModelConfig.max_seq_len)))
+    model, options, settings = recipe.begin(gather_ingredients(job, flags))
     run = Run(0, 0, recipe=recipe.name, stages_left=len(recipe.stages) - 1, settings=settings)
     return Progress(Checkpoint(model, TrainingState(options)), run)
 
@@ -96,6 +102,7 @@ def _resumed(job: Job) -> Progress:
                 f"{job.model_dir} holds a model that was not started with this --{flag}; drop the flag to "
                 f"resume it. To start something new from it:\n  {job.continuing(job.model_dir).command()}"
             )
+    prepare_text(job, Preparer.like(checkpoint.model))
     log.info("resuming %s from step %s", job.model_dir, f"{step:,}")
     return _with_flags(Progress(checkpoint, run), job, job.model_dir)
 
@@ -119,6 +126,7 @@ def _continued(job: Job, ranks: Ranks) -> Progress:
     checkpoint, run = _with_flags(
         Progress(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
     )
+    prepare_text(job, Preparer.like(checkpoint.model))
     return Progress(grow(checkpoint, job, ranks.device), run)
 
 
@@ -128,10 +136,11 @@ def _flags(job: Job) -> dict[str, Any]:
 
 def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
     model, state, flags = start.checkpoint.model, start.checkpoint.training, _flags(job)
-    fixed = asdict(start.stage.final_config(model.config)) | {"token_stream": model.stream.name}
+    of_stream = {"token_stream": model.stream.name, "language": model.stream.language}
+    fixed = asdict(start.stage.final_config(model.config)) | of_stream
     if not job.extend_vocab:
         fixed |= {name: getattr(state.options, name) for name in _THRESHOLDS}
-    for name, value in (flags | {"token_stream": job.token_stream or model.stream.name}).items():
+    for name, value in (flags | {name: getattr(job, name) or own for name, own in of_stream.items()}).items():
         if name != "dropout" and fixed.get(name, value) != value:
             raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")
     config = replace(model.config, dropout=flags.get("dropout", model.config.dropout))

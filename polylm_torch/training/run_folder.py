@@ -15,7 +15,7 @@ from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
 from polylm_torch.files import is_partial, partial_name
 from polylm_torch.locks import locked
-from polylm_torch.training.job import Job
+from polylm_torch.training.job import PREPARED_FOLDER, Job
 from polylm_torch.training.metrics import read_metrics
 
 _LOCK = ".lock"
@@ -46,7 +46,7 @@ def claimed(job: Job) -> Iterator[None]:
                     leftover.unlink()
             yield
     except InputError:
-        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, job.cache.name}:
+        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, job.cache.name, PREPARED_FOLDER}:
             shutil.rmtree(folder, ignore_errors=True)
         raise
 

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from polylm_torch.corpus.counting import count_tokens
+from polylm_torch.corpus.prepare import stream_of
 from polylm_torch.corpus.store import Corpus
 from polylm_torch.errors import InputError
 from polylm_torch.sense_model import SenseModel
@@ -26,7 +27,7 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
     """`for_unknown_words` is the remedy for a text that has too many."""
     vocabulary, stream = model.vocabulary, model.stream
     insist = "To use it as it is, give --allow_mismatch"
-    prepare = f"Make it from the raw text with `polylm prepare {stream.prepare_flags}`"
+    prepare = "Give the raw text to --text, or make it with `polylm prepare --like MODEL`"
     if stream.has_pieces:
         prepare, for_unknown_words = "Give the raw text", "choose an encoder that knows its language"
     sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
@@ -35,6 +36,11 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
         raise InputError(
             f"{path} is {found.description}, but the model's text is {stream.description}. {prepare}. {insist}"
         )
+    if (noted := stream_of(path)) and noted.language != stream.language and not stream.has_pieces:
+        languages = f"the language {noted.language!r}, but the model's text as {stream.language!r}"
+        raise InputError(f"{path} was prepared as {languages}. {prepare}. {insist}")
+    if noted and noted.name == stream.name and noted != stream:
+        log.warning("%s has other lemmas than the model for a few words, such as `hoped`. %s", path, prepare)
     share, usual = (
         _unknown_share(corpus, model),
         vocabulary.counts[vocabulary.unknown_id] / max(1, sum(vocabulary.counts)),

@@ -55,7 +55,7 @@ def test_words_keep_their_offsets_and_pieces(tmp_path, family):
         flatten(stream.analyse(["the", "zigzagging", "otter"]))[0][-8:]
         == stream.read("the zigzagging otter").tokens[-8:]
     )
-    assert locate(text, "银行", stream).form == "银行"
+    assert locate(text, "银行", stream).names == ("银行",)
     assert all(piece.split() == [piece] for piece in stream.pieces)
 
 

@@ -107,10 +107,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
         ("word\tsentence\nbank\tthe court\n", "line 2: no form of 'bank'"),
         ("word\tsentence\nbank\tbank on banks\n", "line 2: 'bank' is in the sentence more than once"),
         ("word,sentence\nbank,well, the bank\n", "line 2: 3 cells under 2 columns"),
-        ('word,sentence,label\nbank,the bank, well\nbank,"the bank,x\n', "line 3"),
-        ("id\tword\tsentence\n1\tbank\tbank\n1\tbank\ta bank\n", "line 3: the id '1' is used twice"),
+        ('word,sentence,label\n\nbank,"the bank,x\n', "line 3: unbalanced"),
         ('{"word": "bank"}\n', "line 1: the `sentence` is missing"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("utf-16-le"), "not UTF-8"),
     ],
 )
 def test_a_table_that_cannot_be_read(polylm, tmp_path, content, cause):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polylm_torch.text.tokeniser import split_words, tokenise
+from polylm_torch.text.streams.plain import PlainStream
+from polylm_torch.text.tokeniser import tokenise
 
 # What Stanford's PTBTokenizer 3.9.2 gives with the original's options; None means the input itself.
 OBSERVED = {
@@ -27,7 +28,7 @@ def test_observed_output(text, tokens):
 
 
 def test_the_token_map():
-    assert split_words("``a'' -LRB- b -RRB- -- “c”") == ['"', "a", '"', "(", "b", ")", "-", "“", "c", "”"]
+    assert PlainStream().read("``a'' -LRB- b -RRB- -- “c”").tokens == ['"', "a", '"', "(", "b", ")", "-", "“", "c", "”"]
 
 
 def test_offsets_point_into_the_raw_text():

@@ -35,7 +35,7 @@ def test_only_the_lines_that_the_header_states_are_read(tmp_path, caplog):
     [
         (read_counts, b"the 5\n", "line 1"),
         (read_counts, b"2 9\na 5\nb many\n", "line 3.*many"),
-        (read_counts, "1 1\na 1\n".encode("utf-16"), "line 1: not UTF-8"),
+        (read_counts, "1 1\na 1\n".encode("utf-16-le"), "line 1: not UTF-8"),
         (lambda path: read_n_senses(path, 4), b"a 2\nb 5\n", "line 2.*1 to 4"),
         (lambda path: read_n_senses(path, 4), b"a,2\n", "line 1"),
     ],

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.evaluation.instances import POS_NAMES, Instance
 from polylm_torch.evaluation.wsi.keys import Key, read_key
 from polylm_torch.evaluation.xml import Node, read_xml
+from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.lemmatiser import lemmatise
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.tokeniser import map_tokens
@@ -31,6 +32,8 @@ class WsiData:
     task: str  # whose key format and measures apply
     contexts: list[Context]
     gold: Key | None
+    skipped: list[str] = field(default_factory=list)  # rows that could not be read, each with its line and cause
+    doubtful: list[str] = field(default_factory=list)  # rows that were read, but whose offsets are on another word
 
 
 def read_semeval(folder: Path, stream: TokenStream, as_published: bool = False) -> WsiData:
@@ -97,6 +100,7 @@ def _find_lemma(sentence: str, lemma: str, pos: str, as_published: bool) -> tupl
     for pattern in r"\S+", r"[^\W\d_]+":
         for match in re.finditer(pattern, sentence):
             word = match[0].lower()
-            if lemma in (lemmatise(word, pos), _IRREGULAR.get(word), word):
+            is_form = lemma == lemmatise(word, pos) if as_published else is_form_of(word, lemma, "en")
+            if is_form or lemma in (_IRREGULAR.get(word), word):
                 return match.start() + (0 if as_published else word.rfind("-") + 1), match.end()
     return None

@@ -1,159 +1,149 @@
 """A user's own sentences for word sense induction, as a table or JSON Lines. docs/evaluation.md has the format."""
 
-import csv
-import json
 import logging
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container
 from pathlib import Path
+from typing import NamedTuple
 
 from polylm_torch.errors import InputError
 from polylm_torch.evaluation.instances import POS_NAMES, Instance
 from polylm_torch.evaluation.wsi.keys import Key
 from polylm_torch.evaluation.wsi.semeval import Context, WsiData
-from polylm_torch.files import read_lines
-from polylm_torch.text.focus import find_words, words_at
-from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.tables import Cells, Columns, Row, as_typed, read_rows
+from polylm_torch.text.characters import blanked, canonical
+from polylm_torch.text.focus import Span, spans_of, words_touching
+from polylm_torch.text.forms import english_lemma, is_form_of
 from polylm_torch.text.streams.base import TokenStream
-from polylm_torch.text.tokeniser import Token
-from polylm_torch.text.words import Finder
+from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED, is_inside_word
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = {"word", "sentence", "label", "id", "pos", "start", "end"}
-_ALIASES = {"lemma": "word", "text": "sentence", "gold": "label", "sense": "label"}
+COLUMNS = Columns(
+    required=("word", "sentence"),
+    optional=("label", "id", "pos", "start", "end", "span"),
+    aliases={
+        "lemma": "word",
+        **dict.fromkeys(["text", "context"], "sentence"),
+        **dict.fromkeys(["gold", "sense", "gold_sense_id"], "label"),
+        **dict.fromkeys(["identifier", "context_id"], "id"),
+        **dict.fromkeys(["indexes_target_token", "positions"], "span"),
+    },
+)
+_POS_SUFFIXES = {"nn": "noun", "vb": "verb", "jj": "adj", "rb": "adv"}  # as in DWUG's `plane_nn`
+_POS_LETTERS = {"noun": "n", "verb": "v", "adj": "j", "adv": "r"}
+_REACH = 3000  # characters on each side of the focus, which is more than any model's window
 
-Row = dict[str, str]
+
+class _Usage(NamedTuple):
+    context: Context
+    label: str | None
+    doubt: str  # if its offsets are on another word
 
 
-def read_table(path: Path, stream: TokenStream) -> WsiData:
-    contexts: dict[tuple[str, str], Context] = {}
+def tables_in(source: Path) -> list[Path]:
+    """A file, or the `uses` files of a DWUG folder."""
+    return sorted(source.rglob("uses.[ct]sv*")) if source.is_dir() else [source]
+
+
+def read_table(source: Path, stream: TokenStream, known: Container[str] = ()) -> WsiData:
+    """A row that cannot be read is left out, and listed. `known` words are never taken for DWUG's."""
+    usages: dict[tuple[str, str], _Usage] = {}
+    skipped, doubtful, count = [], [], 0
+    for path in tables_in(source):
+        for row in read_rows(path, COLUMNS):
+            count += 1
+            try:
+                usage = _best_reading(row, count, stream, known)
+                if usages.setdefault((usage.context.item, usage.context.id), usage) is not usage:
+                    raise InputError(f"the id {usage.context.id!r} is used twice")
+                if usage.doubt:
+                    doubtful.append(f"{path}, line {row.number}: {usage.doubt}")
+            except InputError as error:
+                skipped.append(f"{path}, line {row.number}: {error}")
+    if not usages:
+        raise InputError(f"no row can be read. {skipped[0]}" if skipped else f"{source} holds no sentences")
     gold: Key = {}
-    for count, (number, row) in enumerate(_rows(path), 1):
+    for (item, name), usage in usages.items():
+        if usage.label:
+            gold.setdefault(item, {})[name] = {usage.label: 1.0}
+    if gold and (unlabelled := len(usages) - sum(map(len, gold.values()))):
+        log.warning("%s: %d rows have no label, and are answered but not scored", source, unlabelled)
+    if not stream.has_pieces and any(UNSPACED.search(item) and item not in known for item, _ in usages):
+        log.warning("this model reads whole words, so %s", SEGMENT_FIRST)
+    return WsiData(source.name, "2010", [usage.context for usage in usages.values()], gold or None, skipped, doubtful)
+
+
+def _best_reading(row: Row, count: int, stream: TokenStream, known: Container[str]) -> _Usage:
+    """The offsets tell whether a cell's quotation marks are part of its text."""
+    usages, errors = [], [row.fault] if row.fault else []
+    for cells in row.readings:
         try:
-            context = _context(row, count, stream)
-            if (context.item, context.id) in contexts:
-                raise InputError(f"the id {context.id!r} is used twice")
+            usages.append(_usage(cells, count, stream, known))
         except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-        contexts[context.item, context.id] = context
-        if "label" in row:
-            gold.setdefault(context.item, {})[context.id] = {row["label"]: 1.0}
-    if not contexts:
-        raise InputError(f"{path} holds no sentences")
-    if gold and (unlabelled := len(contexts) - sum(map(len, gold.values()))):
-        log.warning("%s: %d rows have no label, and are answered but not scored", path, unlabelled)
-    return WsiData(path.name, "2010", list(contexts.values()), gold or None)
+            errors.append(str(error))
+    if not usages:
+        raise InputError(errors[0])
+    return min(usages, key=lambda usage: bool(usage.doubt))
 
 
-def _context(row: Row, count: int, stream: TokenStream) -> Context:
-    for column in "word", "sentence":
-        if column not in row:
+def _usage(cells: Cells, count: int, stream: TokenStream, known: Container[str]) -> _Usage:
+    for column in COLUMNS.required:
+        if column not in cells:
             raise InputError(f"the `{column}` is missing")
-    lemma, sentence = stream.spelling.normalise(row["word"]), stream.read(row["sentence"])
-    if len(lemma.split()) > 1:
-        raise InputError(f"{lemma!r} is several words; the model has senses for single ones")
-    if "pos" in row and row["pos"].lower() not in POS_NAMES:
-        raise InputError(f"the part of speech is n, v, j or r, not {row['pos']!r}")
-    parts = [POS_NAMES[row["pos"].lower()]] if "pos" in row else ["noun", "verb", "adj", "adv"]
-    focus = _focus(row, sentence.words, lemma, parts, stream)
-    pos = next((pos for pos in parts if lemmatise(sentence.words[focus].text.lower(), pos) == lemma), parts[0])
-    item = f"{lemma}.{'j' if pos == 'adj' else 'r' if pos == 'adv' else pos[0]}" if "pos" in row else lemma
-    name = "_".join(row.get("id", f"{item}.{count}").split())  # keys are separated by spaces
-    return Context(item, name, Instance(sentence.analysed(), focus, lemma, pos))
+    lemma, text = stream.spelling.normalise(canonical(blanked(cells["word"]).strip())), cells["sentence"]
+    if len(lemma.split()) != 1:
+        raise InputError(f"{lemma!r} is not one word; the model has senses for single ones")
+    pos = POS_NAMES.get(cells.get("pos", "").strip().lower())  # a tag set of the table's own is passed over
+    stem, _, suffix = lemma.rpartition("_")
+    if stem and suffix in _POS_SUFFIXES and lemma not in known:
+        lemma, pos = stem, _POS_SUFFIXES[suffix]
+
+    (start, end), doubt = _span(cells, lemma, stream)
+    offset = max(0, start - _REACH)
+    sentence = stream.read(text[offset : end + _REACH], cuts=(start - offset, end - offset))
+    focus = words_touching(sentence.words, start - offset, end - offset)
+    if not focus:
+        raise InputError(f"the span {(start, end)} holds no word")
+    item = f"{lemma}.{_POS_LETTERS[pos]}" if pos else lemma
+    pos = pos or next((x for x in _POS_LETTERS if english_lemma(text[start:end].lower(), x) == lemma), "noun")
+    name = "_".join(as_typed(blanked(cells.get("id", f"{item}.{count}"))).split())  # keys are separated by spaces
+    label = canonical(as_typed(cells["label"])) if "label" in cells else None
+    return _Usage(Context(item, name, Instance(sentence.analysed(), focus[0], lemma, pos)), label, doubt)
 
 
-def _focus(row: Row, words: list[Token], lemma: str, parts: list[str], stream: TokenStream) -> int:
-    text = row["sentence"]
-    if "start" in row or "end" in row:
-        start, end = (row.get(name, "") for name in ("start", "end"))
-        if not (start.isdecimal() and end.isdecimal()):
-            raise InputError(f"`start` and `end` are character offsets, not {start!r} and {end!r}")
-        return find_words(text, words, (int(start), int(end)), stream)[0]
-    forms = [unicodedata.normalize("NFC", word.text.lower()) for word in words]
-    matches = [index for index, form in enumerate(forms) if lemma in (form, *(lemmatise(form, pos) for pos in parts))]
-    if stream.has_pieces and not (matches and stream.language == "en"):
-        mentions = Finder([lemma], stream.language, ignore_case=True).find(text)
-        matches = [index for _, start, end in mentions for index in words_at(words, start, end, stream)[:1]]
-    if not matches:
-        raise InputError(f"no form of {lemma!r} is in the sentence")
-    if len(matches) > 1:
-        raise InputError(f"{lemma!r} is in the sentence more than once; choose with `start` and `end` columns")
-    return matches[0]
+def _span(cells: Cells, lemma: str, stream: TokenStream) -> tuple[Span, str]:
+    """With what is doubtful about it."""
+    text, given = cells["sentence"], _given_span(cells)
+    if given is None:
+        spans = spans_of(text, lemma, stream, inflected=True)
+        if not spans:
+            raise InputError(f"no form of {lemma!r} is in the sentence")
+        if len(spans) > 1:
+            raise InputError(f"{lemma!r} is in the sentence more than once; choose with `start` and `end` columns")
+        return spans[0], ""
+    start, end = given
+    # Some of RUSSE's files count the last character in, and some offsets take in the next space or sign.
+    for stop in end, end + 1, end - 1:
+        is_whole = start < stop <= len(text) and not (is_inside_word(text, start) or is_inside_word(text, stop))
+        if is_whole and is_form_of(text[start:stop], lemma, stream.language):
+            return (start, stop), ""
+    if not start < end <= len(text):
+        raise InputError(f"the span {given} is not within the sentence's {len(text)} characters")
+    while is_inside_word(text, start) and start:
+        start -= 1
+    while is_inside_word(text, end):
+        end += 1
+    return (start, end), f"the offsets are on {text[start:end][:40]!r}, which is no known form of {lemma!r}"
 
 
-def _rows(path: Path) -> Iterator[tuple[int, Row]]:
-    lines = list(read_lines(path))
-    is_json = bool(lines) and lines[0][1].lstrip().startswith(("{", "["))
-    for number, record in _json_records(path, lines) if is_json else _table_records(path, lines):
-        cells = {_column(name): _cell(_column(name), value) for name, value in record.items()}
-        if row := {name: text for name, text in cells.items() if text.strip()}:
-            yield number, row
-
-
-def _cell(column: str, value: object) -> str:
-    """One spelling for what spreadsheets and data frames write in several."""
-    text = "" if value is None or value != value else str(value)  # NaN marks a missing value
-    if column == "sentence":
-        return text  # as it is, since offsets count its characters
-    text = unicodedata.normalize("NFC", text.strip())
-    if column != "word" and re.fullmatch(r"\d{1,9}\.0+|\d\.\d+E\+0\d", text) and float(text).is_integer():
-        return str(int(float(text)))
-    return text
-
-
-def _column(name: str) -> str:
-    name = name.strip().lower()
-    return _ALIASES.get(name, name)
-
-
-def _json_records(path: Path, lines: list[tuple[int, str]]) -> Iterator[tuple[int, dict[str, object]]]:
-    for number, line in lines:
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: expected one JSON object a line ({error})") from error
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, line {number}: expected one JSON object a line")
-        yield number, record
-
-
-def _table_records(path: Path, lines: list[tuple[int, str]]) -> Iterator[tuple[int, dict[str, object]]]:
-    first, delimiter, header = _find_header(path, lines)
-    index = first + 1
-    while index < len(lines):
-        number, line = lines[index]
-        reader = csv.reader((lines[k][1] + "\n" for k in range(index, len(lines))), delimiter=delimiter, strict=True)
-        try:
-            cells = next(reader)
-            if reader.line_num > 1 and any("\t" in cell for cell in cells):
-                raise csv.Error("a quoted cell runs into the next row")
-            index += reader.line_num
-        except csv.Error as error:
-            if delimiter != "\t":
-                raise InputError(f"{path}, line {number}: unbalanced quotation marks ({error})") from error
-            # A hand-written TSV does not quote, so its sentences may begin with a quotation mark.
-            cells = line.split(delimiter)
-            index += 1
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} cells under {len(header)} columns; "
-                f"quote any cell that holds {delimiter!r}"
-            )
-        if list(map(_column, cells)) != header:
-            yield number, dict(zip(header, cells, strict=False))
-
-
-def _find_header(path: Path, lines: list[tuple[int, str]]) -> tuple[int, str, list[str]]:
-    """The header names the columns, shows the separator, and may stand below a title."""
-    for index, (number, line) in enumerate(lines[:20]):
-        for delimiter in "\t,;|":
-            header = [_column(cell.strip().strip('"')) for cell in line.split(delimiter)]
-            if {"word", "sentence"} <= set(header):
-                if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
-                    raise InputError(f"{path}, line {number}: two columns stand for `{repeated[0]}`")
-                return index, delimiter, header
-    raise InputError(
-        f"{path}, line {lines[0][0] if lines else 1}: expected a header with the columns `word` and `sentence`"
-    )
+def _given_span(cells: Cells) -> Span | None:
+    if "start" in cells or "end" in cells:
+        written = ":".join(as_typed(cells.get(name, "")) for name in ("start", "end"))
+    elif "span" in cells:
+        written = re.split("[,;]", cells["span"])[0].strip()  # RUSSE lists every occurrence
+    else:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,9}) ?[:-] ?(\d{1,9})", written)):
+        raise InputError(f"the offsets are two whole numbers, not {written[:40]!r}")
+    return int(match[1]), int(match[2])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
+from polylm_torch.text.forms import names_of
 from polylm_torch.text.tokeniser import Token
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Spelling
 
@@ -31,10 +32,9 @@ class TokenStream(ABC):
 
     name: ClassVar[str]
     description: ClassVar[str]  # completes "this text is ..."
-    prepare_flags: ClassVar[str] = ""  # with which `polylm prepare` writes it
     has_pieces: ClassVar[bool] = False  # a word's suffixes are the rest of its spelling, so any word can be read
 
-    language: str = "en"  # of the lemmas that have senses
+    language: str = "en"  # an ISO 639 code
 
     @property
     def spelling(self) -> Spelling:
@@ -64,9 +64,19 @@ class TokenStream(ABC):
         """Whether tokens with these counts bear marks that only this stream makes."""
         return False
 
-    def read(self, text: str) -> Sentence:
-        words = self.split(text)
+    def names(self, form: str, word: Word) -> Sequence[str]:
+        """The words whose senses a form can have, the likeliest first. `word` is what the stream made of it."""
+        return word.stem, *names_of(form, self.language)
+
+    def read(self, text: str, cuts: Sequence[int] = ()) -> Sentence:
+        """No word runs across any of the character offsets `cuts`."""
+        words = [part for word in self.split(text) for part in _cut(word, text, cuts)] if cuts else self.split(text)
         return Sentence(words, *flatten(self.analyse([word.text for word in words])))
+
+
+def _cut(word: Token, text: str, cuts: Sequence[int]) -> list[Token]:
+    inside = sorted({cut for cut in cuts if word.start < cut < word.end})
+    return [Token(text[a:b], a, b) for a, b in pairwise([word.start, *inside, word.end])] if inside else [word]
 
 
 def flatten(words: Sequence[Word]) -> tuple[list[str], list[int]]:

@@ -1,8 +1,11 @@
-"""The original's stream: lower case, and an inflected word as its lemma and a suffix token."""
+"""Lower case, and an inflected word as its lemma and a suffix token: the original's stream, or a corrected one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from polylm_torch.text.lemmatiser import lemmatise
+from polylm_torch.text.characters import canonical
+from polylm_torch.text.forms import english_lemma, is_in_wordnet, lemma_of
+from polylm_torch.text.lemmatiser import known_lemmas, lemmatise
 from polylm_torch.text.streams.base import Word
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.tagger import tag
@@ -23,29 +26,52 @@ _SUFFIXES = frozenset(suffix.lower() for _, suffix in _INFLECTIONS.values())  # 
 _LEAST_SHARE = 0.001  # English has one suffix in eight tokens, and other text a stray <sup> from HTML at most
 
 
+@dataclass(frozen=True)
 class LemmaStream(PlainStream):
+    """Only English has a tagger. In another language a word becomes its likeliest lemma, with no suffix."""
+
     name = "lemmas"
     description = "lemmatised"
-    prepare_flags = "--lemmatize"
+
+    correct: bool = False  # or with the original's lemmatiser, which reads `hoped` as `hop`
 
     def analyse(self, words: Sequence[str]) -> list[Word]:
-        return [_inflected(word.lower(), label) for word, label in zip(words, tag(words), strict=True)]
+        if self.language != "en":
+            return [Word(lemma_of(word, self.language).lower()) for word in words]
+        labels = tag([canonical(word) for word in words])
+        return [self._inflected(word.lower(), label) for word, label in zip(words, labels, strict=True)]
+
+    def names(self, form: str, word: Word) -> Sequence[str]:
+        """The stem can be another word altogether, so it is not asked."""
+        lower = canonical(form).lower()
+        if self.language != "en" or not lower.isalpha():
+            return (word.stem,)
+        if word.suffixes:
+            return (_correct_lemma(lower, word.suffixes[0]),)
+        if lower.endswith("s") and len(lower) > 3:  # the tagger misses plurals in names: `Hot Springs`
+            return lemma_of(form, "en"), word.stem
+        return (word.stem,) if is_in_wordnet(lower) else (word.stem, lemma_of(form, "en"))
 
     def is_suffix(self, token: str) -> bool:
         return token.lower() in _SUFFIXES
 
     def with_lemma(self, word: Word, lemma: str, pos: str, as_published: bool = False) -> Word:
-        return repair_focus(word, lemma, pos, as_published)
+        return repair_focus(word, lemma, pos, as_published) if self.language == "en" else word
 
     def shows_in(self, counts: Mapping[str, int]) -> bool:
         return sum(counts.get(suffix, 0) for suffix in _SUFFIXES) > _LEAST_SHARE * sum(counts.values())
 
+    def _inflected(self, word: str, label: str) -> Word:
+        if label not in _INFLECTIONS or not canonical(word).isalpha():
+            return Word(word)
+        (pos, suffix), word = _INFLECTIONS[label], canonical(word)
+        return Word(_correct_lemma(word, suffix) if self.correct else lemmatise(word, pos), (suffix,))
 
-def _inflected(word: str, label: str) -> Word:
-    if label not in _INFLECTIONS or not word.isalpha():
-        return Word(word)
-    pos, suffix = _INFLECTIONS[label]
-    return Word(lemmatise(word, pos), (suffix,))
+
+def _correct_lemma(form: str, suffix: str) -> str:
+    if suffix == "<N3RD>" and form in known_lemmas("verb"):  # `they lay`, `they saw`
+        return form
+    return english_lemma(form, next(pos for pos, other in _INFLECTIONS.values() if other == suffix))
 
 
 def repair_focus(word: Word, lemma: str, pos: str, as_published: bool = False) -> Word:

@@ -10,6 +10,8 @@ from itertools import accumulate
 
 from tokenizers import Tokenizer, models
 
+from polylm_torch.text.characters import canonical_with_offsets
+from polylm_torch.text.forms import names_of
 from polylm_torch.text.streams.base import Sentence, TokenStream, Word
 from polylm_torch.text.tokeniser import Token
 from polylm_torch.text.vocabulary import Spelling
@@ -47,7 +49,11 @@ class PieceStream(TokenStream):
             names[name if is_usable and "\ufffd" not in name else f"{ATTACHED}<{index}>"] = None
         return list(names)
 
-    def read(self, text: str) -> Sentence:
+    def names(self, form: str, word: Word) -> Sequence[str]:
+        return names_of(form, self.language)
+
+    def read(self, text: str, cuts: Sequence[int] = ()) -> Sentence:
+        """The tokeniser alone decides where pieces end."""
         tokens, offsets = self._encode(text)
         spans: list[list[int]] = []
         starts = []
@@ -84,10 +90,12 @@ class PieceStream(TokenStream):
 
     def _encode(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
         """The pieces and their character spans. A piece that is only a space is part of no word: its span is empty."""
-        # Half of a surrogate pair, which JSON can hold, is no character that the tokeniser could take.
-        encoding = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
+        plain, places = canonical_with_offsets(text)
+        encoding = self._tokenizer.encode(plain, add_special_tokens=False)
         tokens = [self.pieces[index] for index in encoding.ids]
         spans = [(a, a if token == SPACE else b) for token, (a, b) in zip(tokens, encoding.offsets, strict=True)]
+        if places:
+            spans = [(places[a][0], places[b - 1][1] if a < b else places[a][0]) for a, b in spans]
         return [self.spelling.unknown if token in self.special_tokens else token for token in tokens], spans
 
     @cached_property

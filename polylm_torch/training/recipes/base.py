@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ import torch
 
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.corpus.counting import count_tokens
+from polylm_torch.corpus.prepare import stream_of
 from polylm_torch.files import write_text
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams import STREAMS, recognise
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Entry
@@ -28,6 +30,7 @@ class Ingredients(NamedTuple):
     stream: TokenStream
     senses_file: Path | None
     generator: torch.Generator  # for the first weights
+    is_assumed_english: bool  # as no flag says so
 
 
 class Beginning(NamedTuple):
@@ -49,7 +52,9 @@ class Recipe:
 
 def gather_ingredients(job: Job, flags: Mapping[str, Any]) -> Ingredients:
     """As in the original, the folder's own files are the defaults, and a --vocab_path that is missing gets built."""
-    stream = STREAMS[job.token_stream]() if job.token_stream else None
+    stream = stream_of(job.corpus_path)
+    if job.token_stream and not (stream and stream.name == job.token_stream):
+        stream = STREAMS[job.token_stream]()
     spelling = stream.spelling if stream else ORIGINAL_SPELLING
     path = job.vocab_path or job.model_dir / "vocab.txt"
     if path.exists():
@@ -63,4 +68,8 @@ def gather_ingredients(job: Job, flags: Mapping[str, Any]) -> Ingredients:
     own_senses = job.model_dir / "n_senses.txt"
     senses_file = job.n_senses_file or (own_senses if own_senses.exists() else None)
     generator = torch.Generator().manual_seed(job.seed or 0)
-    return Ingredients(flags, counts, stream or recognise(dict(counts)), senses_file, generator)
+    stream = stream or recognise(dict(counts))
+    if job.language:
+        stream = replace(stream, language=checked_language(job.language))
+    is_assumed_english = stream.language == "en" and not job.language
+    return Ingredients(flags, counts, stream, senses_file, generator, is_assumed_english)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def _begin(ingredients: Ingredients) -> Beginning:
-    flags, counts, stream, senses_file, generator = ingredients
+    flags, counts, stream, senses_file, generator, _ = ingredients
     config, options = with_flags(ModelConfig(), flags), with_flags(TrainingOptions(), flags)
     vocabulary = Vocabulary.from_counts(counts, options.min_occurrences_for_vocab, stream.spelling)
     if senses_file:

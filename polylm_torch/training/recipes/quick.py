@@ -19,6 +19,7 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import choose_precision
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.content_words import content_words
+from polylm_torch.text.languages import require_english
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.text.vocabulary_files import read_n_senses
 from polylm_torch.training.recipes.base import Beginning, Ingredients, Recipe
@@ -65,8 +66,10 @@ class WithSenses(Stage):
 
 
 def _begin(ingredients: Ingredients) -> Beginning:
-    flags, entries, stream, senses_file, generator = ingredients
+    flags, entries, stream, senses_file, generator, is_assumed_english = ingredients
     config, counts = with_flags(ModelConfig(), flags), dict(entries)
+    if is_assumed_english:
+        require_english(counts, "the corpus")
     if not config.use_disambiguation_layer or config.max_senses_per_word == 1:
         raise InputError("--preset quick makes a whole PolyLM model, so it does not go with the two ablations")
     options = with_flags(

@@ -1,0 +1,119 @@
+"""Tables as people save them: any usual separator, quoted or not, or JSON Lines."""
+
+import csv
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from polylm_torch.errors import InputError
+from polylm_torch.files import MAX_LINE_CHARACTERS, read_lines_with_ends
+
+T = TypeVar("T")
+Cells = Mapping[str, str]  # by column, with blank ones left out
+
+
+class Columns(NamedTuple):
+    required: Collection[str]
+    optional: Collection[str]
+    aliases: Mapping[str, str]
+
+    def named(self, header: Sequence[str]) -> list[str]:
+        """An alias stands for its column only where no column has that name itself."""
+        names = [name.strip().strip('"\ufeff').lower() for name in header]
+        return [name if self.aliases.get(name) in names else self.aliases.get(name, name) for name in names]
+
+
+class Row(NamedTuple):
+    number: int  # of its first line
+    # In a TSV, quotation marks may be CSV's or the text's own. Each reading is listed, CSV's first.
+    readings: list[Cells]
+    fault: str = ""  # if there is none
+
+
+def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    lines = [line.removeprefix("\ufeff") for _, line in read_lines_with_ends(path)]
+    if next((line for line in lines if line.strip()), "").lstrip().startswith(("{", "[")):
+        return _json_rows(lines, columns)
+    return _delimited_rows(lines, *_find_header(path, lines, columns), columns)
+
+
+def _json_rows(lines: list[str], columns: Columns) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, strict=False)
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict):
+            # NaN marks a missing value.
+            values = ["" if value is None or value != value else str(value) for value in record.values()]
+            yield Row(number, [_cells(columns.named(list(record)), values)])
+        else:
+            yield Row(number, [], "expected one JSON object a line")
+
+
+def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[int, str, list[str]]:
+    """The header names the columns, shows the separator, and may stand below a title."""
+    filled = [index for index, line in enumerate(lines) if line.strip()][:20]
+    for index in filled:
+        for delimiter in "\t,;|":
+            header = columns.named(lines[index].split(delimiter))
+            if set(columns.required) <= set(header):
+                if repeated := [name for name in (*columns.required, *columns.optional) if header.count(name) > 1]:
+                    raise InputError(f"{path}, line {index + 1}: two columns stand for `{repeated[0]}`")
+                return index, delimiter, header
+    names = " and ".join(f"`{name}`" for name in columns.required)
+    raise InputError(f"{path}, line {filled[0] + 1 if filled else 1}: expected a header with the columns {names}")
+
+
+def _delimited_rows(lines: list[str], first: int, delimiter: str, header: list[str], columns: Columns) -> Iterator[Row]:
+    index = first + 1
+    while index < len(lines):
+        quoted, n_lines = _as_csv(lines, index, delimiter, len(header))
+        as_written = lines[index].rstrip("\r\n").split(delimiter) if delimiter == "\t" and n_lines == 1 else None
+        readings = [cells for cells in (quoted, as_written) if cells is not None]
+        fitting = [cells for cells in readings if not any(cell.strip() for cell in cells[len(header) :])]
+        if not readings:
+            yield Row(index + 1, [], "unbalanced quotation marks")
+        elif not fitting:
+            advice = f"quote any cell that holds {delimiter!r}"
+            yield Row(index + 1, [], f"{len(readings[0])} cells under {len(header)} columns; {advice}")
+        elif _cells(header, fitting[0]) and columns.named(fitting[0]) != header:
+            yield Row(index + 1, [_cells(header, cells) for cells in fitting[: 1 + (fitting[0] != fitting[-1])]])
+        index += n_lines
+
+
+def _as_csv(lines: list[str], first: int, delimiter: str, n_columns: int) -> tuple[list[str] | None, int]:
+    """The cells of the record that starts at a line, and its number of lines. None if its quotes are not CSV's."""
+
+    def record_lines() -> Iterator[str]:
+        yield lines[first]
+        n_tabs = lines[first].count("\t")
+        for index in range(first + 1, len(lines)):
+            n_tabs += lines[index].count("\t")
+            if delimiter == "\t" and n_tabs >= n_columns:  # a stray quotation mark would swallow the next row
+                return
+            yield lines[index]
+
+    reader = csv.reader(record_lines(), delimiter=delimiter, strict=True)
+    usual_limit = csv.field_size_limit(MAX_LINE_CHARACTERS)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        return None, 1
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def _cells(header: Sequence[str], values: Sequence[str]) -> Cells:
+    return {name: value for name, value in zip(header, values, strict=False) if value.strip()}
+
+
+def as_typed(cell: str) -> str:
+    """One spelling for the whole numbers that spreadsheets and data frames write in several."""
+    text = cell.strip()
+    is_number = re.fullmatch(r"\d{1,9}\.0+|\d\.\d+E\+0\d", text) and float(text).is_integer()
+    return str(int(float(text))) if is_number else text

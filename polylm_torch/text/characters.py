@@ -1,0 +1,32 @@
+"""One spelling for text that looks the same, whichever program saved it."""
+
+import re
+import unicodedata
+
+import regex
+
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB00, 0xFB07), 0x132, 0x133]}
+_SPELLINGS = str.maketrans({**_LIGATURES, "’": "'", "‘": "'", "\u00ad": None})
+# Control characters but the tab and the line feed, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def canonical(token: str) -> str:
+    """With accents composed, ligatures spelled out, apostrophes straight and no soft hyphen."""
+    return token if token.isascii() else unicodedata.normalize("NFC", token.translate(_SPELLINGS)) or token
+
+
+def blanked(text: str) -> str:
+    """With a space for each unprintable character, so that offsets stay as they are."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def canonical_with_offsets(text: str) -> tuple[str, list[tuple[int, int]] | None]:
+    """A whole text made canonical, and the span of it that each character comes from: None if that is the same."""
+    text = blanked(text)
+    straight = text if text.isascii() else text.replace("’", "'").replace("‘", "'")
+    if straight == canonical(text):
+        return straight, None
+    parts = [(canonical(match[0]), match.span()) for match in regex.finditer(r"\X\u00ad*", text)]
+    places = [span for part, span in parts for _ in part]
+    return "".join(part for part, _ in parts), [*places, (len(text), len(text))]

@@ -1,0 +1,65 @@
+"""Keeping English rules away from text that plainly is not English."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+import regex
+
+from polylm_torch.errors import InputError
+from polylm_torch.text.forms import has_lemmatiser, is_known
+from polylm_torch.text.words import ALPHABETIC
+
+log = logging.getLogger(__name__)
+
+# A fifth of most English text, and in few other languages.
+_ENGLISH = {
+    *("the", "of", "and", "to", "that", "it", "with", "you", "he", "she", "this"),
+    *("be", "are", "were", "have", "not", "they", "from", "but"),
+}
+_LEAST_ENGLISH, _LEAST_FOREIGN = 0.03, 0.25  # shares of the words
+_LATIN = regex.compile(r"\p{Latin}")
+
+
+def checked_language(code: str) -> str:
+    if not re.fullmatch("[a-z]{2,3}", code):
+        raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {code!r}")
+    if not has_lemmatiser(code):
+        log.warning("there is no lemmatiser for the language %r, so each form counts as a word", code)
+    return code
+
+
+def count_words(text: str) -> Counter[str]:
+    return Counter(ALPHABETIC.findall(text.lower()))
+
+
+def require_english(counts: Mapping[str, int], what: object, other_scripts_too: bool = True) -> None:
+    """`counts` are of lower-case words. A list of terms has no English stop words either, and it passes."""
+    common = Counter({word: n for word, n in counts.items() if ALPHABETIC.fullmatch(word)}).most_common(2000)
+    total = sum(n for _, n in common)
+    if sum(n for word, n in common if word in _ENGLISH) >= _LEAST_ENGLISH * total:
+        return
+    is_latin = sum(n for word, n in common if _LATIN.match(word)) >= total / 2
+    if not is_latin and not other_scripts_too:
+        return
+
+    import stopwordsiso
+
+    def stop_words_of(language: str) -> int:
+        stop_words = stopwordsiso.stopwords(language)
+        return sum(n for word, n in common if word in stop_words and len(word) > 1)
+
+    likeliest = max(sorted(stopwordsiso.langs()), key=stop_words_of)
+    is_other = stop_words_of(likeliest) >= max(3, _LEAST_FOREIGN * total, 1.5 * stop_words_of("en"))
+    n_foreign = sum(n for word, n in common if _is_foreign(word))
+    if (is_other and n_foreign) or n_foreign > max(15, total / 2) or not is_latin:
+        guess = f"--language {likeliest}, which it looks like" if is_other else "--language and its ISO 639 code"
+        raise InputError(
+            f"{what} does not seem to be English, and English rules would garble it. Give {guess}; "
+            "or insist with --language en"
+        )
+
+
+def _is_foreign(word: str) -> bool:
+    return len(word) > 2 and not is_known(word, "en")
