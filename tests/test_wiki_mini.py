@@ -1,5 +1,3 @@
-import doctest
-
 import pytest
 
 import polylm_torch
@@ -9,11 +7,6 @@ from tests.helpers import ROOT, SHARED, needs_shared, needs_tensorflow
 
 def test_it_fits_its_size_limit():
     assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 15_000_000
-
-
-def test_the_readme_shows_its_real_output():
-    failed, tried = doctest.testfile(str(ROOT / "README.md"), module_relative=False, encoding="utf-8")
-    assert (failed, tried) == (0, 4)
 
 
 def test_an_inflected_word_gets_its_lemmas_senses():

@@ -25,7 +25,7 @@ def checksums(encoder: Checkpoint) -> dict[str, str]:
 
 
 def read_base(base: Base, may_download: bool) -> Checkpoint:
-    folder = hub.fetch(base.name, may_download)
+    folder = hub.fetch(base.name, may_download, needed=base.checksums)
     encoder = read_pretrained(folder, base.name)
     found = checksums(encoder)
     if changed := [name for name in found if found[name] != base.checksums.get(name)]:

@@ -48,8 +48,9 @@ def english_lemma(form: str, pos: str) -> str:
     if usual == form and pos == "noun":  # `data`, `means`
         return form
     if form in irregular_forms(pos):
-        return irregular_forms(pos)[form][0]
-    return usual if usual != form and usual in known_lemmas(pos) else _regular_lemma(form, pos) or form
+        lemmas = irregular_forms(pos)[form]
+        return usual if usual in lemmas and pos == "verb" else lemmas[0]
+    return usual if usual != form and usual in known_lemmas(pos) else _regular_lemma(form, pos) or usual
 
 
 def _regular_lemma(form: str, pos: str) -> str | None:

@@ -11,6 +11,7 @@ from polylm_torch.text.forms import names_of
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u00ad\u200c]--[{_UNSPACED}]]"
 _JOINED = regex.compile(rf"(?<={_LETTER}){_LETTER}|\p{{M}}", regex.V1)
+_NEGATED = rf"{_LETTER}{{1,10}}(?i:n['’]t)(?!{_LETTER})"  # `won't` is no form of `win`
 
 WORD = regex.compile(rf"{_LETTER}+", regex.V1)  # of a script that has spaces between its words
 UNSPACED = regex.compile(rf"[{_UNSPACED}]")
@@ -38,7 +39,7 @@ class Finder:
         self._words, self._language = {self._fold(word): word for word in words}, language
         # A word with a hyphen, or in a script without spaces, can only be searched for as it is spelled.
         spelled = sorted((word for word in words if not WORD.fullmatch(word)), key=len, reverse=True)
-        self._pattern = regex.compile("|".join([*map(_as_spelled, spelled), WORD.pattern]), regex.V1)
+        self._pattern = regex.compile("|".join([*map(_as_spelled, spelled), _NEGATED, WORD.pattern]), regex.V1)
         self._words_of = lru_cache(maxsize=1 << 18)(self._look_up)
 
     def is_any_in(self, text: str) -> bool:

@@ -29,6 +29,7 @@ def test_a_word_is_found_in_any_inflection_and_nothing_else_is():
     assert found(["bank", "deposit", "hop", "star", "e-mail"], text) == [
         *(("bank", "Banks"), ("deposit", "deposited"), ("star", "star"), ("bank", "bank"), ("e-mail", "e-mail"))
     ]
+    assert found(["win", "don"], "I won’t, and don't, but she won.") == [("win", "won")]
     assert found(["Schloss"], "Die Schlo\u0308sser und das Schloss", "de") == [
         *(("Schloss", "Schlo\u0308sser"), ("Schloss", "Schloss"))
     ]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from polylm_torch.checkpoint.locate import CONFIG_FILE
@@ -15,14 +15,15 @@ SCHEME = "hf://"
 _NAME = re.compile(r"hf://([\w.-]+(?:/[\w.-]+)?)/?(?:@([\w.-]+))?")
 
 
-def fetch(name: str, may_download: bool = True) -> Path:
+def fetch(name: str, may_download: bool = True, needed: Iterable[str] = ()) -> Path:
     """The cached folder of `hf://org/name`, or of `hf://org/name@revision`."""
     from huggingface_hub import try_to_load_from_cache
 
     repository, revision = _parts(name)
     config = try_to_load_from_cache(repository, CONFIG_FILE, revision=revision)
-    if isinstance(config, str) and files.is_complete(Path(config).parent):
-        return Path(config).parent
+    cached = Path(config).parent if isinstance(config, str) else None
+    if cached and files.is_complete(cached) and all((cached / file).is_file() for file in needed):
+        return cached
     if not may_download:
         raise InputError(f"this model's encoder is not in the cache; fetch it with `polylm download {name}`")
     log.info("fetching %s", name)

@@ -1,0 +1,35 @@
+import doctest
+import json
+
+import pytest
+
+import polylm_torch
+from tests.helpers import ROOT
+
+FOLDER = ROOT / "checkpoints/wiki-bert"
+
+
+@pytest.fixture(scope="module")
+def model():
+    try:
+        return polylm_torch.load("wiki-bert")
+    except polylm_torch.InputError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip("needs to download BERT")
+
+
+def test_it_is_small_and_has_senses_for_thousands_of_words():
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) <= 20_000_000
+    assert sum(n > 1 for n in json.loads((FOLDER / "vocab.json").read_bytes())["n_senses"]) >= 3000
+
+
+def test_the_readme_shows_its_real_output_and_a_sense_is_told_by_its_substitutes(model):
+    failed, tried = doctest.testfile(str(ROOT / "README.md"), module_relative=False, encoding="utf-8")
+    assert not failed and tried >= 4
+
+    def substitutes(text):
+        return model.senses("bank")[model.disambiguate(text, "bank").argmax()].substitutes
+
+    assert "account" in substitutes("I deposited my paycheck at the bank.")
+    assert "shore" in substitutes("Willows grew along the banks.")
