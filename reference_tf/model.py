@@ -11,6 +11,15 @@ from reference_tf.settings import Sizes
 Tensors = dict[str, tf.Tensor]
 
 
+def softmax_over_senses(scores: tf.Tensor) -> tf.Tensor:
+    """A lone sense must get exactly 1, as in TensorFlow 1.15, so that its gradient is exactly 0.
+
+    On some processors `tf.nn.softmax` now uses an approximate reciprocal, and Adam turns that error into steps.
+    """
+    exps = tf.exp(scores - tf.stop_gradient(tf.reduce_max(scores, -1, keepdims=True)))
+    return exps / tf.reduce_sum(exps, -1, keepdims=True)
+
+
 class Model:
     """Build it inside the variable scope `polylm`, with AUTO_REUSE."""
 
@@ -49,12 +58,12 @@ class Model:
         def disambiguate(name: str) -> tuple[tf.Tensor, tf.Tensor]:
             rows, used = tf.gather(self.rows, inputs[name]), tf.gather(self.used, inputs[name])
             senses = tf.gather(self.E, rows)  # [B, L, K, D]
-            weights = tf.nn.softmax(tf.gather(self.W, inputs[name]) - 1e30 * (1 - used))
+            weights = softmax_over_senses(tf.gather(self.W, inputs[name]) - 1e30 * (1 - used))
             x = tf.reduce_sum(weights[..., None] * senses, 2)
             if not self.sizes.use_disambiguation_layer:
                 return weights, x
             y = encode("disambiguation", f"disambiguation_{name}", x, self.sizes.n_disambiguation_layers)
-            q = tf.nn.softmax(tf.reduce_sum(senses * y[:, :, None, :], 3) + tf.gather(self.b, rows))
+            q = softmax_over_senses(tf.reduce_sum(senses * y[:, :, None, :], 3) + tf.gather(self.b, rows))
             return q, tf.reduce_sum(q[..., None] * senses, 2)
 
         _, z = disambiguate("masked")

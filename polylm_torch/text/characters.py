@@ -5,8 +5,10 @@ import unicodedata
 
 import regex
 
+CURLY_APOSTROPHES = "’‘"
+
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB00, 0xFB07), 0x132, 0x133]}
-_SPELLINGS = str.maketrans({**_LIGATURES, "’": "'", "‘": "'", "\u00ad": None})
+_SPELLINGS = str.maketrans({**_LIGATURES, **dict.fromkeys(CURLY_APOSTROPHES, "'"), "\u00ad": None})
 # Control characters but the tab and the line feed, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -21,12 +23,22 @@ def blanked(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text)
 
 
-def canonical_with_offsets(text: str) -> tuple[str, list[tuple[int, int]] | None]:
-    """A whole text made canonical, and the span of it that each character comes from: None if that is the same."""
+def canonical_with_offsets(text: str, kept: str = "") -> tuple[str, list[tuple[int, int]] | None]:
+    """A whole text made canonical, and the span of it that each character comes from: None if that is the same.
+
+    The curly apostrophes that are in `kept` stay as they are.
+    """
     text = blanked(text)
-    straight = text if text.isascii() else text.replace("’", "'").replace("‘", "'")
-    if straight == canonical(text):
-        return straight, None
-    parts = [(canonical(match[0]), match.span()) for match in regex.finditer(r"\X\u00ad*", text)]
+    if text.isascii():
+        return text, None
+    if _straightened(text, kept="") == canonical(text):
+        return _straightened(text, kept), None
+    parts = [(x[0] if x[0] in kept else canonical(x[0]), x.span()) for x in regex.finditer(r"\X\u00ad*", text)]
     places = [span for part, span in parts for _ in part]
     return "".join(part for part, _ in parts), [*places, (len(text), len(text))]
+
+
+def _straightened(text: str, kept: str) -> str:
+    for mark in CURLY_APOSTROPHES:
+        text = text if mark in kept else text.replace(mark, "'")
+    return text

@@ -74,6 +74,13 @@ def names_of(form: str, language: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([plain, plain.lower(), lemma_of(form, language), *plural_of]))
 
 
+def verb_behind(form: str, language: str) -> str | None:
+    """Of a word in its own right that can also be a verb's irregular form: `win` for `won`, `grind` for `ground`."""
+    if language != "en" or lemma_of(form, language) != form:
+        return None
+    return next((verb for verb in irregular_forms("verb").get(form, []) if verb != form), None)
+
+
 def is_form_of(form: str, word: str, language: str) -> bool:
     """Whether it can be, however seldom: `rose` of `rise`, but never `rated` of `rat`."""
     lower, word = canonical(form).lower(), canonical(word).lower()

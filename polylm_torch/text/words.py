@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import regex
 
-from polylm_torch.text.forms import names_of
+from polylm_torch.text.forms import names_of, verb_behind
+from polylm_torch.text.tagger import tag
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u00ad\u200c]--[{_UNSPACED}]]"
 _JOINED = regex.compile(rf"(?<={_LETTER}){_LETTER}|\p{{M}}", regex.V1)
 _NEGATED = rf"{_LETTER}{{1,10}}(?i:n['’]t)(?!{_LETTER})"  # `won't` is no form of `win`
+_WORD_OR_MARK = regex.compile(r"\w+|\S")
 
 WORD = regex.compile(rf"{_LETTER}+", regex.V1)  # of a script that has spaces between its words
 UNSPACED = regex.compile(rf"[{_UNSPACED}]")
@@ -48,12 +50,21 @@ class Finder:
     def find(self, text: str) -> Iterator[Mention]:
         """One place can be two words' mention, as `meeting` is of `meeting` and `meet`. The form itself comes first."""
         for match in self._pattern.finditer(text):
-            for word in self._words_of(match[0]):
-                yield Mention(word, *match.span())
+            for word, only_as_verb in self._words_of(match[0]):
+                if not only_as_verb or _is_verb(text, *match.span()):
+                    yield Mention(word, *match.span())
 
-    def _look_up(self, form: str) -> tuple[str, ...]:
-        names = dict.fromkeys(map(self._fold, names_of(form, self._language)))
-        return tuple(self._words[name] for name in names if name in self._words)
+    def _look_up(self, form: str) -> tuple[tuple[str, bool], ...]:
+        names = dict.fromkeys(map(self._fold, names_of(form, self._language)), False)
+        if verb := verb_behind(form, self._language):
+            names.setdefault(verb, True)
+        return tuple((self._words[name], only_as_verb) for name, only_as_verb in names.items() if name in self._words)
+
+
+def _is_verb(text: str, start: int, end: int) -> bool:
+    before = _WORD_OR_MARK.findall(text, max(0, start - 50), start)[-4:]
+    after = _WORD_OR_MARK.findall(text, end, end + 30)[:2]
+    return tag([*before, text[start:end], *after])[len(before)].startswith("VB")
 
 
 def _as_spelled(word: str) -> str:

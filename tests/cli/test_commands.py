@@ -46,7 +46,7 @@ def test_senses(polylm):
 
 def test_tag_gives_offsets_into_each_line(polylm, tmp_path):
     (tmp_path / "text").write_bytes(as_windows_saves_it("A zebra liked a Bank.\nnothing here\n"))
-    first, second = map(json.loads, polylm("tag", TOY, tmp_path / "text", "--format", "jsonl").out.splitlines())
+    _, first, _, second = map(json.loads, polylm("tag", TOY, tmp_path / "text", "--format", "jsonl").out.splitlines())
     (tag,) = first["tags"]
     assert (first["text"][tag["start"] : tag["end"]], tag["word"], second["tags"]) == ("Bank", "bank", [])
     assert tag["probabilities"] == pytest.approx(polylm_torch.load(TOY).disambiguate(first["text"], "bank"), abs=1e-5)

@@ -177,7 +177,7 @@ def test_wsi_makes_senses_from_the_sentences_themselves(polylm, encoder, tmp_pat
 @needs_tensorflow
 def test_it_trains_on_raw_text_with_all_three_losses_and_passes_the_parity_check(train, induced, tmp_path):
     assert train("refused", "--init_from", induced, "--extend_vocab").refused("polylm induce")
-    flags = "--init_from", induced, "--batch_size=4", "--print_every=1"
+    flags = "--init_from", induced, "--batch_size=64", "--print_every=1"
     assert train("run", *flags, "--steps=2").status == train("run", *flags, "--steps=3").status == 0
     model = read_checkpoint(tmp_path / "run").model
     assert model.config.use_disambiguation_layer and model.reads_visible and model.vocabulary.substitutes

@@ -80,7 +80,7 @@ def test_a_changed_corpus_is_read_from_its_start(train, tmp_path):
 def test_text_in_another_stream_is_refused_both_ways_unless_the_user_insists(train, tmp_path):
     (tmp_path / "lemmas").write_text(TOY_CORPUS.read_text().replace("liked", "like <PAST>"))
     on_lemmas = "--steps=1", "--corpus_path", tmp_path / "lemmas"
-    assert train("a", "--init_from", TOY, *on_lemmas).refused("is lemmatised", "prepare --nolemmatize")
+    assert train("a", "--init_from", TOY, *on_lemmas).refused("is lemmatised", "prepare --like")
     assert train("a", "--init_from", TOY, "--steps=1", "--valid_path", tmp_path / "lemmas").refused("is lemmatised")
     assert not (tmp_path / "a").exists()
     assert train("a", "--init_from", TOY, *on_lemmas, "--allow_mismatch").status == 0

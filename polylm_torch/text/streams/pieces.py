@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from tokenizers import Tokenizer, models
 
-from polylm_torch.text.characters import canonical_with_offsets
+from polylm_torch.text.characters import CURLY_APOSTROPHES, canonical_with_offsets
 from polylm_torch.text.forms import names_of
 from polylm_torch.text.streams.base import Sentence, TokenStream, Word
 from polylm_torch.text.tokeniser import Token
@@ -90,13 +90,18 @@ class PieceStream(TokenStream):
 
     def _encode(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
         """The pieces and their character spans. A piece that is only a space is part of no word: its span is empty."""
-        plain, places = canonical_with_offsets(text)
+        plain, places = canonical_with_offsets(text, self._known_apostrophes)
         encoding = self._tokenizer.encode(plain, add_special_tokens=False)
         tokens = [self.pieces[index] for index in encoding.ids]
         spans = [(a, a if token == SPACE else b) for token, (a, b) in zip(tokens, encoding.offsets, strict=True)]
         if places:
             spans = [(places[a][0], places[b - 1][1] if a < b else places[a][0]) for a, b in spans]
         return [self.spelling.unknown if token in self.special_tokens else token for token in tokens], spans
+
+    @cached_property
+    def _known_apostrophes(self) -> str:
+        unknown = self._tokenizer.token_to_id(self.spelling.unknown)
+        return "".join(mark for mark in CURLY_APOSTROPHES if unknown not in self._tokenizer.encode(mark).ids)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
