@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polylm_torch.corpus.counting import pieces
-from polylm_torch.corpus.layouts import ENDS_SENTENCE, TIMES, recognise_layout
+from polylm_torch.corpus.layouts import DOCUMENT_TAG, ENDS_SENTENCE, TIMES, recognise_layout
 from polylm_torch.errors import InputError
 from polylm_torch.files import read_lines
 from polylm_torch.text.characters import blanked
@@ -20,7 +20,6 @@ from polylm_torch.text.languages import count_words, require_english
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 100_000  # from which a file's layout and language are judged
 _LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
 
-_DOCUMENT_TAG = re.compile(r"\s*(<doc [^\n]*>|</doc>)\s*")
 _ESCAPED_TAG = re.compile(r"&lt;/?[a-z]{2,20}(?: [a-z]{2,20}=[^&]{0,300}?)?/?&gt;")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
 _WIKITEXT_JOIN = re.compile(r" @([-.,])@ ")
@@ -188,7 +187,7 @@ def _is_no_time(line: str) -> bool:
 
 def _without_markup(text: str) -> str:
     """That of WikiExtractor and of WikiText."""
-    if _DOCUMENT_TAG.fullmatch(text):
+    if DOCUMENT_TAG.fullmatch(text):
         return ""
     text = _WIKITEXT_JOIN.sub(r"\1", text.strip())
     if text.startswith("= ") and text.endswith(" ="):  # a heading

@@ -8,6 +8,7 @@ from pathlib import Path
 from polylm_torch.errors import InputError
 
 LAYOUTS = "lines", "wrapped", "jsonl", "conllu", "subtitles"
+DOCUMENT_TAG = re.compile(r"\s*(<doc [^\n]*>|</doc>)\s*")  # of WikiExtractor
 TIMES = re.compile(r"\s*[\d:]{4,9}[.,]\d{1,3} *--> *[\d:]{4,9}[.,]\d{1,3}")  # of a subtitle
 ENDS_SENTENCE = re.compile(r"""[.!?:…。！？]["”'’)\]»_]*\s*$""")
 
@@ -24,7 +25,7 @@ _NOT_TEXT = {
 def recognise_layout(path: Path | None, head: Sequence[str]) -> str:
     """A file that is no running text is refused as what it is."""
     filled = [line for line in head if line.strip()][:50]
-    if not filled:
+    if not filled or DOCUMENT_TAG.fullmatch(filled[0]):
         return "lines"
     if _is_json_object(filled[0]):
         return "jsonl"

@@ -118,7 +118,9 @@ def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator
     for r in torch.from_numpy(predict(model, queries, Reading.MASKED)[0]).split(64):
         with torch.no_grad():
             biases = network.inventory().output_biases
-            p = ops.linear(r.to(biases.device), network.embeddings, biases).softmax(-1)
+            scores = ops.linear(r.to(biases.device), network.embeddings, biases)
+            p = (scores - scores.amax(1, keepdim=True)).exp()
+            p /= p.sum(1, keepdim=True)  # softmax's own sum loses the many tiny terms, which costs the fifth digit
             totals = p.new_zeros(len(p), len(model.vocabulary)).index_add_(1, owners, p)
         yield from totals.cpu().numpy()
 

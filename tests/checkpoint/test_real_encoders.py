@@ -39,7 +39,11 @@ def test_token_probabilities(monkeypatch, name):
     def difference(**settings):
         theirs, rows = AutoModelForMaskedLM.from_pretrained(name, **settings), []
         for text, word in SENTENCES.items():
-            ids = tokenizer(text.replace(word, tokenizer.mask_token), return_tensors="pt").input_ids
+            encoding = tokenizer(text)
+            first, last = (encoding.char_to_token(text.index(word) + offset) for offset in (0, len(word) - 1))
+            ids = torch.tensor(
+                [[*encoding.input_ids[:first], tokenizer.mask_token_id, *encoding.input_ids[last + 1 :]]]
+            )
             scores = theirs(ids).logits[ids == tokenizer.mask_token_id][0]
             scores[model.vocabulary.unpredictable_ids] = -torch.inf
             rows.append(scores.double().softmax(-1))

@@ -70,7 +70,8 @@ def saved(tmp_path):
         ),
         ("Otters swim.\nThe \0eld is\x1b wet.\n", ["Otters swim.", "The  eld is  wet."]),
         (
-            '<doc id="1">\nOtters weigh &lt; 40 kg&copy.\n&lt;templatestyles src="Box/styles.css" /&gt;\n</doc>\n',
+            '<doc id="1" url="https://example.org/1" title="Otter">\n'
+            'Otters weigh &lt; 40 kg&copy.\n&lt;templatestyles src="Box/styles.css" /&gt;\n</doc>\n',
             ["Otters weigh < 40 kg&copy."],
         ),
         (CONLLU, ["Otters swim.", "Voles dig"]),

@@ -89,4 +89,4 @@ def test_every_row_of_the_published_sets(tmp_path, name, language, n_rows):
         archive.extractall(tmp_path, [member for member in archive if "uses." in member.name], filter="data")
     data = read_table(tmp_path, PlainStream(language))
     assert (len(data.contexts), data.skipped) == (n_rows, [])
-    assert language != "en" or all("'lassi'" in doubt for doubt in data.doubtful), data.doubtful
+    assert language != "en" or len(data.doubtful) == 7  # six are on `lassi`, and one on `pining` for `pin`

@@ -118,7 +118,8 @@ def _span(cells: Cells, lemma: str, stream: TokenStream) -> tuple[Span, str]:
     if given is None:
         spans = spans_of(text, lemma, stream, inflected=True)
         if not spans:
-            raise InputError(f"no form of {lemma!r} is in the sentence")
+            advice = "; if its tokens are the model's already, give --pretokenized" if lemma in text.split() else ""
+            raise InputError(f"no form of {lemma!r} is in the sentence{advice}")
         if len(spans) > 1:
             raise InputError(f"{lemma!r} is in the sentence more than once; choose with `start` and `end` columns")
         return spans[0], ""
