@@ -191,20 +191,20 @@ def _uncapped(right: Any, s: int, warmup_steps: int) -> float:
 # The batches
 
 
-@_fault("targets never masked", "training.batches:Batches._hide")
-def _never_masked(right: Any, batches: Any, targets: Any, rng: Any) -> Any:
+@_fault("targets never masked", "training.masking:Masker._hide")
+def _never_masked(right: Any, masker: Any, targets: Any, rng: Any) -> Any:
     return targets
 
 
-@_fault("targets always masked", "training.batches:Batches._hide")
-def _always_masked(right: Any, batches: Any, targets: Any, rng: Any) -> Any:
-    return np.full_like(targets, batches.mask)
+@_fault("targets always masked", "training.masking:Masker._hide")
+def _always_masked(right: Any, masker: Any, targets: Any, rng: Any) -> Any:
+    return np.full_like(targets, masker.mask)
 
 
-@_fault("a fifth too few targets", "training.batches:Batches.__init__", lambda c: c.model.config.max_seq_len > 8)
-def _fewer_targets(right: Any, batches: Any, *rest: Any) -> None:
-    right(batches, *rest)
-    batches.target_probability *= 0.8
+@_fault("a fifth too few targets", "training.masking:Masker.__init__", lambda c: c.model.config.max_seq_len > 8)
+def _fewer_targets(right: Any, masker: Any, *rest: Any) -> None:
+    right(masker, *rest)
+    masker.target_probability *= 0.8
 
 
 # Queries

@@ -117,7 +117,7 @@ class ReferenceSide:
 
     def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:
         (table,) = self._reference.variables(["polylm/embeddings"]).values()
-        table /= np.linalg.norm(table, axis=1, keepdims=True)
+        table /= np.linalg.norm(table, axis=1, keepdims=True).clip(min=1e-12)  # the dummy row can be 0
         rows = self._reference.sense_rows
         cosines = table[rows[list(token_ids)]] @ table[1:].T
         nearest = np.argsort(-cosines, kind="stable")[..., 1 : n + 1]

@@ -5,16 +5,20 @@ from typing import TYPE_CHECKING, Any
 from polylm_torch.errors import InputError
 
 if TYPE_CHECKING:
-    from polylm_torch.api import LoadedModel, load
+    from polylm_torch.api.functions import LoadedModel, induce, load, prepare, train
 
 __version__ = "0.3.0"
-__all__ = ["InputError", "LoadedModel", "load"]
+__all__ = ["InputError", "LoadedModel", "induce", "load", "prepare", "train"]
 
 
 def __getattr__(name: str) -> Any:
     # Deferred, so that `polylm --help` does not wait for torch.
-    if name in ("LoadedModel", "load"):
-        from polylm_torch import api
+    if name in __all__:
+        from polylm_torch.api import functions
 
-        return getattr(api, name)
+        return getattr(functions, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -35,7 +35,7 @@ def resumable_work(result: Path) -> Iterator[Path]:
         try:
             yield folder
         except BaseException:
-            if {path.name for path in folder.iterdir()} <= {"lock"}:
+            if not any(path.stat().st_size for path in folder.iterdir() if path.name != "lock"):
                 shutil.rmtree(folder, ignore_errors=True)
             raise
     shutil.rmtree(folder, ignore_errors=True)

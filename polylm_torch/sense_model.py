@@ -15,6 +15,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.polylm import PolyLM
+from polylm_torch.text.forms import lemma_of
 from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.lemmas import LemmaStream
@@ -83,6 +84,13 @@ class SenseModel:
     def entry(self, names: Sequence[str]) -> str:
         """Of the words that a form can be, the first that has several senses, or else that is known."""
         return max(names, key=lambda name: (self.n_senses(name) > 1, name in self))
+
+    def lemma_with_senses(self, word: str) -> str:
+        """An inflected word stands for its lemma, where only that has senses."""
+        if self.n_senses(word) > 1 or word in self.vocabulary.substitutes:
+            return word
+        lemma = self.vocabulary.spelling.normalise(lemma_of(word, self.stream.language))
+        return lemma if self.n_senses(lemma) > 1 else word
 
     @cached_property
     def word_ids(self) -> np.ndarray:

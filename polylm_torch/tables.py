@@ -5,12 +5,11 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from polylm_torch.errors import InputError
 from polylm_torch.files import MAX_LINE_CHARACTERS, read_lines_with_ends
 
-T = TypeVar("T")
 Cells = Mapping[str, str]  # by column, with blank ones left out
 
 
@@ -39,6 +38,15 @@ def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
     return _delimited_rows(lines, *_find_header(path, lines, columns), columns)
 
 
+def row_of(record: Mapping[Any, Any], number: int, columns: Columns) -> Row:
+    values = ["" if _is_missing(value) else str(value) for value in record.values()]
+    return Row(number, [_cells(columns.named(list(map(str, record))), values)])
+
+
+def _is_missing(value: object) -> bool:
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")  # as data frames mark it
+
+
 def _json_rows(lines: list[str], columns: Columns) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -48,9 +56,7 @@ def _json_rows(lines: list[str], columns: Columns) -> Iterator[Row]:
         except (ValueError, RecursionError):
             record = None
         if isinstance(record, dict):
-            # NaN marks a missing value.
-            values = ["" if value is None or value != value else str(value) for value in record.values()]
-            yield Row(number, [_cells(columns.named(list(record)), values)])
+            yield row_of(record, number, columns)
         else:
             yield Row(number, [], "expected one JSON object a line")
 

@@ -76,7 +76,7 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def hub(monkeypatch, encoder, tmp_path):
     """In place of the network: a Hub with that encoder as team/tiny, and an empty cache."""
-    fake = SimpleNamespace(revision="ab" * 20, downloads=[], cache=tmp_path / "cache")
+    fake = SimpleNamespace(revision="ab" * 20, downloads=[], cache=tmp_path / "cache", served=encoder)
 
     def snapshot_download(repository, revision, allow_patterns):
         fake.downloads.append(repository)
@@ -86,7 +86,7 @@ def hub(monkeypatch, encoder, tmp_path):
         for folder in home / "refs", home / "snapshots" / fake.revision:
             folder.mkdir(parents=True, exist_ok=True)
         (home / "refs/main").write_text(fake.revision)
-        for path in (path for pattern in allow_patterns for path in encoder.glob(pattern)):
+        for path in (path for pattern in allow_patterns for path in fake.served.glob(pattern)):
             shutil.copy(path, folder)
         return folder
 

@@ -8,7 +8,7 @@ import torch
 import polylm_torch
 from parity.recording import read_recording, under
 from polylm_torch import InputError
-from polylm_torch.api import LoadedModel
+from polylm_torch.api.model import LoadedModel
 from polylm_torch.inference.queries import masked_batch
 from polylm_torch.text.streams import STREAMS
 from tests.helpers import RECORDINGS, TOY, TOY_CORPUS, finish, random_checkpoint, start
@@ -39,11 +39,15 @@ def test_the_originals_queries_and_neighbours(folder, path):
     near = under(recording, "neighbours")
     for k, senses in enumerate(model.senses_batch(list(tokens[near["query"]]))):
         for slot, sense in enumerate(senses):
-            assert [other.word for other in sense.neighbours] == list(tokens[near["tokens"][k, slot]])
-            assert [other.sense - 1 for other in sense.neighbours] == list(near["sense_numbers"][k, slot])
-            np.testing.assert_allclose(
-                [other.similarity for other in sense.neighbours], near["similarities"][k, slot], atol=1e-5
-            )
+            # The original's list, less the word's own senses, marks, and further senses of a word.
+            expected = {}
+            for token, *rest in zip(
+                *(near[x][k, slot] for x in ("tokens", "sense_numbers", "similarities")), strict=True
+            ):
+                if token in model.word_ids and tokens[token] != sense.word:
+                    expected.setdefault(tokens[token], pytest.approx(rest, abs=1e-5))
+            assert len(sense.neighbours) == 9
+            assert {x.word: [x.sense - 1, x.similarity] for x in sense.neighbours[: len(expected)]} == expected
 
 
 def test_a_word_a_span_and_an_index_mean_the_same(toy):

@@ -93,7 +93,7 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
     import torch
 
     from parity.port_side import as_batch
-    from polylm_torch.api import LoadedModel
+    from polylm_torch.api.model import LoadedModel
     from polylm_torch.checkpoint.state import Checkpoint
     from polylm_torch.model.devices import PRECISIONS, choose_device
     from polylm_torch.sense_model import SenseModel, new_network

@@ -1,102 +1,133 @@
-"""A picture of words' senses among their neighbours."""
+"""Pictures of words' senses: among the words that they are like, or as their occurrences in a text."""
 
-from collections.abc import Sequence
-from itertools import islice
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
+import torch
+import torch.nn.functional as F
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
+from torch import Tensor
 
 from polylm_torch.errors import InputError
-from polylm_torch.inference.senses import nearest_senses
+from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.usage import IN_USE
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.usage.report import COLOURS
+from polylm_torch.usage.results import WordUsage
 
-MAX_LABELS = 300
+MAX_WORDS = 12
+
+_PULL, _OWN_PULL = 2.0, 0.5  # of the senses on a word, for each standard deviation of its likeness; of its own
 
 
-def plot_senses(model: SenseModel, words: Sequence[str], n_neighbours: int = 6) -> Figure:
-    """The first two principal components of the senses in use and of their nearest other words."""
-    senses = _senses_in_use(model, words)
-    _require_readable(len(senses))
-    colours = _with_neighbours(model, senses, n_neighbours)
-    _require_readable(len(colours))
+def require_few(words: Sequence[str]) -> None:
+    if len(words) > MAX_WORDS:
+        raise InputError(f"over {MAX_WORDS} words would not be readable; plot fewer")
 
-    vocabulary, rows = model.vocabulary, list(colours)
-    points = _principal_plane(model.network.embeddings[rows].detach().cpu().numpy())
-    side = max(6.0, 0.85 * len(rows) ** 0.5)
-    figure = Figure(figsize=(1.5 * side, side), dpi=110)
-    axes = figure.add_axes((0.02, 0.02, 0.96, 0.96), xticks=[], yticks=[])
-    axes.margins(0.12)
-    labels = []
-    for row, point in zip(rows, points, strict=True):
-        (word, number), is_sense, colour = vocabulary.sense_names[row], row in senses, f"C{colours[row] % 10}"
-        axes.scatter(point[0], point[1], color=colour, s=110 if is_sense else 14, marker="*" if is_sense else "o")
-        text = f"{word}#{number}" if vocabulary.n_senses[vocabulary.id(word)] > 1 else word
-        style: dict[str, Any] = {"fontsize": 12, "weight": "bold"} if is_sense else {"fontsize": 9}
-        labels.append(
-            axes.annotate(
-                text,
-                point,
-                (0, 0),
-                textcoords="offset pixels",
-                ha="center",
-                va="center",
-                color=colour,
-                parse_math=False,
-                **style,
-            )
-        )
-    _spread(figure, labels, points)
+
+def plot_senses(model: SenseModel, words: Sequence[str], n_words: int = 6) -> Figure:
+    """For each word, its senses in a ring. Each has its substitutes, drawn towards the other senses that they fit."""
+    ids = list(dict.fromkeys(model.word_id(model.lemma_with_senses(word)) for word in words))
+    figure, panels = _panels(len(ids))
+    for axes, senses in zip(panels, senses_of(model, ids, n_words), strict=False):
+        most = max(sense.prior for sense in senses)
+        _draw_ring(axes, model, [sense for sense in senses if sense.prior >= min(IN_USE, most)], n_words)
     return figure
 
 
-def _senses_in_use(model: SenseModel, words: Sequence[str]) -> list[int]:
-    """Their rows of the embedding table."""
-    ids = list(dict.fromkeys(map(model.word_id, words)))
-    rows, shares = model.network.sense_rows[ids], model.network.mean_qp[ids]
-    return rows[(rows > 0) & (shares >= shares.amax(1, keepdim=True).clamp(max=IN_USE))].tolist()
+def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
+    """For each word, its occurrences by their contextual vectors, in the colours of their senses."""
+    figure, panels = _panels(len(usages))
+    for axes, usage in zip(panels, usages, strict=False):
+        assert usage.sampled
+        points, labels = _plane(usage.sampled.vectors), np.array([x.sense for x in usage.sampled.occurrences])
+        for sense in usage.senses:
+            if (members := labels == sense.number).any():
+                name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
+                x, y = points[members].T
+                axes.scatter(x, y, color=_colour(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
+        axes.set_title(f"{usage.word}: {len(labels):,} occurrences", parse_math=False)
+        if len(labels):
+            for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
+                text.set_parse_math(False)
+    figure.set_layout_engine("constrained")
+    return figure
 
 
-def _with_neighbours(model: SenseModel, senses: list[int], n_neighbours: int) -> dict[int, int]:
-    """The senses' rows and those of their nearest other words, each with the index of the sense that it goes with."""
-    names = model.vocabulary.sense_names
-    own_words = {names[row][0] for row in senses}
-    passed_over = model.config.max_senses_per_word * (len(own_words) + len(model.vocabulary.special_ids))
-    nearest, _ = nearest_senses(model, senses, min(n_neighbours, MAX_LABELS) + passed_over)
-    colours = {row: index for index, row in enumerate(senses)}
-    for index, rows in enumerate(nearest):
-        others = (int(row) for row in rows if names[row][0] not in own_words and names[row][0] in model)
-        for row in islice(others, n_neighbours):
-            colours.setdefault(row, index)
-    return colours
+def _panels(n: int) -> tuple[Figure, Iterator[Axes]]:
+    columns = n if n <= 3 else math.ceil(math.sqrt(n))
+    rows = -(-n // columns)
+    figure = Figure(figsize=(6.5 * columns, 6 * rows), dpi=110)
+    figure.subplots_adjust(0.01, 0.01, 0.99, 0.99, 0.02, 0.02)
+    return figure, (figure.add_subplot(rows, columns, number + 1, xticks=[], yticks=[]) for number in range(n))
 
 
-def _require_readable(n_labels: int) -> None:
-    if n_labels > MAX_LABELS:
-        raise InputError(f"over {MAX_LABELS} labels would not be readable; plot fewer words or neighbours")
+def _colour(number: int) -> str:
+    return COLOURS[(number - 1) % len(COLOURS)]
 
 
-def _principal_plane(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)  # neighbours go by cosine
-    vectors -= vectors.mean(0)
-    plane = vectors @ np.linalg.svd(vectors)[2][:2].T
-    return np.pad(plane, ((0, 0), (0, 2 - plane.shape[1])))
+def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int) -> None:
+    angles = np.pi / 2 + np.pi * (2 * np.arange(len(senses)) + 1 - len(senses) % 2) / len(senses)
+    corners = np.stack([np.cos(angles), np.sin(angles)], 1) * (len(senses) > 1)
+    axes.set(xlim=(-1.55, 1.55), ylim=(-1.45, 1.45))
+    labels, points = [], list(corners)
+    for sense, corner in zip(senses, corners, strict=True):
+        axes.scatter(
+            corner[0], corner[1], s=150 + 3000 * sense.prior, color=_colour(sense.number), alpha=0.25, linewidths=0
+        )
+        labels.append(_label(axes, f"{sense.word}#{sense.number}  {sense.prior:.0%}", corner, sense, 13, "bold"))
+    owners: dict[str, int] = {}
+    for index, sense in enumerate(senses):
+        words = (word for word in (*sense.substitutes, *(x.word for x in sense.neighbours)) if word not in owners)
+        owners |= dict.fromkeys([word for word in dict.fromkeys(words) if word in model][:n_words], index)
+    if owners:
+        weights = _pulls(model, senses, list(owners)) + _OWN_PULL * np.eye(len(senses))[list(owners.values())]
+        for (word, index), point in zip(owners.items(), 0.9 * weights @ corners / (1 + _OWN_PULL), strict=True):
+            axes.scatter(point[0], point[1], s=12, color=_colour(senses[index].number))
+            labels.append(_label(axes, word, point, senses[index], 10, "normal"))
+            points.append(point)
+    _spread(axes, labels, np.array(points))
 
 
-def _spread(figure: Figure, labels: list[Any], points: np.ndarray) -> None:
+@torch.no_grad()
+def _pulls(model: SenseModel, senses: list[Sense], words: list[str]) -> np.ndarray:
+    """[words, senses], with rows that sum to 1: how much each word's embedding lies in each sense's direction."""
+    tokens = torch.tensor([model.vocabulary.encode(words)], device=model.device)
+    embeddings: Tensor = F.normalize(model.network.embed(model.network.inventory(), tokens)[0].float().cpu())
+    vectors = torch.from_numpy(np.stack([sense.vector for sense in senses]))
+    likeness = (embeddings - embeddings.mean(0)) @ F.normalize(vectors - vectors.mean(0)).T
+    return (_PULL * likeness / likeness.square().mean().sqrt().clamp(min=1e-9)).softmax(1).numpy()
+
+
+def _label(axes: Axes, text: str, point: np.ndarray, sense: Sense, size: int, weight: str) -> Any:
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": size, "weight": weight, "parse_math": False}
+    return axes.annotate(text, tuple(point), (0, 0), textcoords="offset pixels", color=_colour(sense.number), **style)
+
+
+def _plane(vectors: np.ndarray) -> np.ndarray:
+    """By t-SNE, which keeps near vectors near. Its larger distances mean little."""
+    from sklearn.manifold import TSNE
+
+    if len(np.unique(vectors, axis=0)) < 4:
+        return vectors[:, :2]
+    return TSNE(perplexity=min(30, (len(vectors) - 1) / 3), metric="cosine", random_state=0).fit_transform(vectors)
+
+
+def _spread(axes: Axes, labels: list[Any], points: np.ndarray) -> None:
     """Move each label to the nearest free place on a spiral round its point, with a line if that is far."""
-    FigureCanvasAgg(figure).draw()
-    (axes,) = figure.axes
+    renderer = FigureCanvasAgg(cast(Figure, axes.figure)).get_renderer()
     axes.set_autoscale_on(False)
     anchors = axes.transData.transform(points)
     taken = np.hstack([anchors - 4, anchors + 4])
     turns = np.arange(20_000)
     spiral = (8 + 4 * np.sqrt(turns))[:, None] * np.stack([np.sin(2.4 * turns), np.cos(2.4 * turns)], 1)
     for label, anchor, point in zip(labels, anchors, points, strict=True):
-        extent = Bbox(label.get_window_extent().get_points()).padded(2).extents
+        extent = Bbox(label.get_window_extent(renderer).get_points()).padded(2).extents
         for offset in spiral:
             box = extent + np.tile(offset, 2)
             inside = axes.bbox.contains(*box[:2]) and axes.bbox.contains(*box[2:])

@@ -39,8 +39,8 @@ def read_checkpoint(
                 raise InputError(f"{source} is already converted and self-contained; drop {flags}")
             if is_pretrained(path):
                 return _read_pretrained(path, str(source))
-            is_shipped = str(source) in SHIPPED and not Path(source).exists()
-            return _read_ours(path, version, with_optimizer, may_download=is_shipped)
+            is_name = (str(source) in SHIPPED or str(source).startswith(hub.SCHEME)) and not Path(source).exists()
+            return _read_ours(path, version, with_optimizer, may_download=is_name)
         return read_original(locate.find_prefix(path, version), overrides)
 
 

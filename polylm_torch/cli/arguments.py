@@ -1,6 +1,7 @@
 """Arguments that several commands share. Like every module here, it imports torch only inside functions."""
 
 import argparse
+import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,12 +9,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from polylm_torch.cli.guard import ModelName, OutputPath
 from polylm_torch.corpus.layouts import LAYOUTS
+from polylm_torch.errors import InputError
+from polylm_torch.files import read_lines
 
 if TYPE_CHECKING:
-    from polylm_torch.api import LoadedModel
+    from polylm_torch.api.model import LoadedModel
     from polylm_torch.checkpoint.state import Checkpoint
     from polylm_torch.checkpoint.tensorflow.read import Overrides
     from polylm_torch.corpus.documents import Reader
+    from polylm_torch.usage.results import WordUsage
+
+log = logging.getLogger(__name__)
 
 MODEL_HELP = (
     "wiki-bert, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
@@ -96,7 +102,43 @@ def add_text_options(parser: ArgumentParser) -> None:
 def reader(args: Namespace, sources: Sequence[Path | None], pretokenized: bool = False) -> "Reader":
     from polylm_torch.corpus.documents import Reader
 
-    return Reader(sources, args.text_format, args.text_field, pretokenized, args.language)
+    return Reader(sources, pretokenized=pretokenized, **reader_options(args))
+
+
+def reader_options(args: Namespace) -> dict[str, Any]:
+    return {"layout": args.text_format, "text_field": args.text_field, "language": args.language}
+
+
+def add_words(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--words", nargs="+", default=[], dest="listed", metavar="WORD", help="lemmas; every inflection counts")
+    add("--words_file", type=Path, metavar="FILE", help="more of them, each first on its line")
+
+
+def words(args: Namespace) -> list[str]:
+    in_file = [line.split()[0] for _, line in read_lines(args.words_file)] if args.words_file else []
+    if args.words_file and not in_file:
+        raise InputError(f"{args.words_file} lists no words")
+    return args.listed + in_file
+
+
+def add_examples_text(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--text", nargs="+", type=Path, metavar="FILE", help=f"raw text, {purpose}")
+    parser.add_argument("--sample", type=at_least(1, 500), default=300, metavar="N", help="of each word (default 300)")
+    add_text_options(parser)
+    parser.set_defaults(language=None)
+
+
+def usage_in_text(args: Namespace, model: "LoadedModel") -> "dict[str, WordUsage]":
+    """Of the words `targets` in --text, with the senses that the model has."""
+    from polylm_torch.usage.sources import open_sources
+    from polylm_torch.usage.study import Study
+
+    sources = open_sources({"text": args.text}, model, **reader_options(args))
+    findings = Study(args.targets, sample=args.sample, induce=False, keep_vectors=True).run(model, sources)
+    if findings.absent:
+        log.warning("the text has no form of: %s", " ".join(findings.absent))
+    return findings.words
 
 
 def add_sense_source(parser: ArgumentParser) -> None:
@@ -117,6 +159,6 @@ def read_model(args: Namespace, with_optimizer: bool = True) -> "Checkpoint":
 
 
 def load_model(args: Namespace) -> "LoadedModel":
-    from polylm_torch.api import load
+    from polylm_torch.api.functions import load
 
     return load(args.model, args.device, args.precision, args.checkpoint_version, **overrides(args).given())

@@ -20,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from polylm_torch.analysis.stability import measure_stability
-    from polylm_torch.api import load
+    from polylm_torch.api.functions import load
 
     result = measure_stability([load(model, args.device) for model in args.models])
     overall, bands = float(result.overlap.mean()), result.bands()

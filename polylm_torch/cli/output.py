@@ -19,6 +19,7 @@ from polylm_torch.files import write_text
 
 log = logging.getLogger(__name__)
 
+_MOST_ROWS_SHOWN = 20
 _EXTRAS = {"tensorflow": "parity", "h5py": "parity", "matplotlib": "plot"}
 
 
@@ -92,3 +93,11 @@ def write_json(path: Path | None, figures: Any) -> None:
     if path:
         plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
         write_text(path, json.dumps(plain, indent=2) + "\n")
+
+
+def report_rows(skipped: Sequence[str], doubtful: Sequence[str]) -> None:
+    for outcome, faults in ("skipped", skipped), ("answered, but doubtful", doubtful):
+        for fault in faults[:_MOST_ROWS_SHOWN]:
+            log.warning("%s: %s", outcome, fault)
+        if more := faults[_MOST_ROWS_SHOWN:]:
+            log.warning("%s: %d more rows, which --json lists", outcome, len(more))

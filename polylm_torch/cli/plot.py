@@ -1,4 +1,4 @@
-"""Draw words' senses among their neighbours."""
+"""Draw words' senses among their substitutes, or their occurrences in a text."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -9,19 +9,27 @@ from polylm_torch.files import replacing
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser, runs=False)
+    arguments.add_model(parser, precision="auto")
     parser.add_argument("targets", nargs="+", metavar="WORD")
     parser.add_argument("--out", type=OutputPath, required=True, metavar="FILE", help="a .png, .svg or .pdf")
-    parser.add_argument("--neighbours", type=arguments.at_least(1), default=6, metavar="N", help="a sense (default 6)")
+    parser.add_argument(
+        "--neighbours", type=arguments.at_least(1, 30), default=6, metavar="N", help="a sense (default 6)"
+    )
+    arguments.add_examples_text(parser, "whose occurrences are drawn, in the colours of their senses")
 
 
 def run(args: Namespace) -> None:
     if args.out.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"--out must end in .png, .svg or .pdf, unlike {args.out}")
 
-    from polylm_torch.analysis.plot import plot_senses
+    from polylm_torch.analysis.plot import plot_occurrences, plot_senses, require_few
 
-    figure = plot_senses(arguments.load_model(args), args.targets, args.neighbours)
+    require_few(args.targets)
+    model = arguments.load_model(args)
+    if args.text:
+        figure = plot_occurrences(list(arguments.usage_in_text(args, model).values()))
+    else:
+        figure = plot_senses(model, args.targets, args.neighbours)
     with replacing(args.out) as scratch:
         figure.savefig(scratch)
     print(f"wrote {args.out}")

@@ -1,13 +1,12 @@
 """Turn raw text into a corpus and a vocabulary."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import ModelName, OutputPath
-from polylm_torch.errors import InputError
-from polylm_torch.text.streams import STREAMS, new_stream
+from polylm_torch.corpus import CORPUS_FILE
+from polylm_torch.text.streams import STREAMS
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,20 +25,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.corpus.prepare import CORPUS_FILE, Preparer, prepare
+    from polylm_torch.checkpoint.source import read_checkpoint
+    from polylm_torch.corpus.prepare import choose_preparer, prepare
 
-    if args.like:
-        from polylm_torch.checkpoint.source import read_checkpoint
-
-        model = read_checkpoint(args.like, with_optimizer=False).model
-        if args.token_stream not in (None, model.stream.name) or args.language not in (None, model.stream.language):
-            raise InputError(f"--like chooses the stream and its language, and {args.like} has others than those given")
-        preparer = Preparer.like(model)
-    else:
-        keeps_tokens = args.pretokenized and args.token_stream in (None, "plain")
-        stream = new_stream("plain" if keeps_tokens else args.token_stream or "lemmas", args.language)
-        preparer = Preparer(stream, keeps_tokens=keeps_tokens)
-    preparer = replace(preparer, pretokenized=args.pretokenized, max_seq_len=args.max_seq_len or preparer.max_seq_len)
+    like = read_checkpoint(args.like, with_optimizer=False).model if args.like else None
+    preparer = choose_preparer(like, args.token_stream, args.language, args.pretokenized, args.max_seq_len)
     counts = prepare(arguments.reader(args, args.text, args.pretokenized), args.out, preparer, args.workers)
     print(f"{args.out / CORPUS_FILE}: {counts.total():,} tokens")
     if not preparer.stream.has_pieces:

@@ -1,4 +1,4 @@
-"""List the senses of words, each with its share of use and its nearest neighbours."""
+"""List the senses of words, each with its share of use, its typical substitutes and its nearest other words."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
@@ -8,16 +8,32 @@ from polylm_torch.cli.output import printable, write_json
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser)
-    parser.add_argument("targets", nargs="+", metavar="WORD")
-    parser.add_argument("--neighbours", type=arguments.at_least(0), default=9, metavar="N", help="default 9")
+    add = parser.add_argument
+    arguments.add_model(parser, precision="auto")
+    add("targets", nargs="+", metavar="WORD")
+    add("--neighbours", type=arguments.at_least(0), default=9, metavar="N", help="default 9")
+    arguments.add_examples_text(parser, "from which to show each sense's most typical sentences")
+    add("--examples", type=arguments.at_least(1, 12), default=3, metavar="N", help="of each sense (default 3)")
     arguments.add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    by_word = arguments.load_model(args).senses_batch(args.targets, args.neighbours)
-    print(printable("\n\n".join("\n".join(sense.describe() for sense in senses) for senses in by_word)))
-    if args.json:
-        write_json(
-            args.json, [{**asdict(sense), "vector": sense.vector.tolist()} for senses in by_word for sense in senses]
-        )
+    model = arguments.load_model(args)
+    by_word = model.senses_batch(args.targets, args.neighbours)
+    args.targets = [senses[0].word for senses in by_word]
+    usages = arguments.usage_in_text(args, model) if args.text else {}
+    paragraphs, records = [], []
+    for senses in by_word:
+        lines = []
+        for k, sense in enumerate(senses):
+            lines.append(sense.describe())
+            record = {**asdict(sense), "vector": sense.vector.tolist()} if args.json else {}
+            if usage := usages.get(sense.word):
+                examples, counts = usage.senses[k].examples[: args.examples], usage.counts["text"]
+                lines.append(f"  {counts[k]:,} of {sum(counts):,} in the text")
+                lines += (f"  - {x.text[: x.start]}[{x.form}]{x.text[x.end :]}" for x in examples)
+                record |= {"count": counts[k], "examples": [example._asdict() for example in examples]}
+            records.append(record)
+        paragraphs.append("\n".join(lines))
+    print(printable("\n\n".join(paragraphs)))
+    write_json(args.json, records)

@@ -14,7 +14,7 @@ from polylm_torch.cli.output import printable
 from polylm_torch.errors import InputError
 
 if TYPE_CHECKING:
-    from polylm_torch.api import Tag
+    from polylm_torch.api.tagging import Tag
     from polylm_torch.corpus.documents import Line
 
 

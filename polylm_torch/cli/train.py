@@ -6,14 +6,14 @@ import threading
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 
 from polylm_torch.checkpoint.options import FLAG_TYPES, TrainingOptions
 from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options, at_least
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import STREAMS
-from polylm_torch.training.job import PREPARED_FOLDER, Job
+from polylm_torch.training.job import Job
 from polylm_torch.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
@@ -61,20 +61,12 @@ def gpu_list(text: str) -> tuple[int, ...]:
 
 
 def run(args: Namespace) -> int:
-    from polylm_torch.corpus.prepare import CORPUS_FILE
     from polylm_torch.training import ranks
     from polylm_torch.training.loop import train
 
     if len(args.gpus) > 1 and not ranks.under_torchrun():
         return ranks.launch(len(args.gpus), args.words)
-    given = {name: value for name, value in vars(args).items() if value is not None}
-    if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
-        del given["checkpoint_version"]
-    if args.text:
-        given |= {"text": tuple(args.text), "corpus_path": args.model_dir / PREPARED_FOLDER / CORPUS_FILE}
-    flags = {name: given[name] for name in FLAG_TYPES if name in given}
-    job = Job(flags=flags, **{field.name: given[field.name] for field in fields(Job) if field.name in given})
-    outcome = train(job, _noting_signals)
+    outcome = train(Job.of(vars(args)), _noting_signals)
     if outcome.stopped_by:
         log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")
         return 128 + outcome.stopped_by

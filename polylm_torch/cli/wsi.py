@@ -1,20 +1,15 @@
 """Label the senses in SemEval-2010, SemEval-2013 or your own sentences, and score them."""
 
-import logging
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
-from polylm_torch.cli.output import printable, write_json
+from polylm_torch.cli.output import printable, report_rows, write_json
 from polylm_torch.cli.score import score_table
 from polylm_torch.errors import InputError
 from polylm_torch.files import write_text
-
-log = logging.getLogger(__name__)
-
-_MOST_ROWS_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,11 +34,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from polylm_torch.corpus.usages import tables_in
     from polylm_torch.evaluation.wsi.inducing import with_senses_from
     from polylm_torch.evaluation.wsi.keys import format_key
     from polylm_torch.evaluation.wsi.labelling import label_senses
     from polylm_torch.evaluation.wsi.semeval import read_semeval
-    from polylm_torch.evaluation.wsi.table import read_table, tables_in
+    from polylm_torch.evaluation.wsi.table import read_table
     from polylm_torch.model.usage import COLLAPSED
     from polylm_torch.text.languages import require_english
     from polylm_torch.text.streams.plain import as_pretokenized
@@ -56,8 +52,7 @@ def run(args: Namespace) -> None:
         data = read_table(args.data, stream, model.vocabulary.ids)
     else:
         data = read_semeval(args.data, stream, args.as_published)
-    _report_rows(data.skipped, "skipped")
-    _report_rows(data.doubtful, "answered, but doubtful")
+    report_rows(data.skipped, data.doubtful)
     if args.induce:
         if model.stream.language == "en" and not args.language:
             require_english(Counter(word.stem.lower() for x in data.contexts for word in x.instance.words), args.data)
@@ -78,10 +73,3 @@ def run(args: Namespace) -> None:
     figures = {"senses_used": result.senses_used, "collapsed": result.collapsed, **result.coverage._asdict()}
     figures |= {"skipped": data.skipped, "doubtful": data.doubtful}
     write_json(args.json, {**baselines.pop("model", {}), **figures, "baselines": baselines})
-
-
-def _report_rows(faults: list[str], outcome: str) -> None:
-    for fault in faults[:_MOST_ROWS_SHOWN]:
-        log.warning("%s: %s", outcome, fault)
-    if more := faults[_MOST_ROWS_SHOWN:]:
-        log.warning("%s: %d more rows, which --json lists", outcome, len(more))

@@ -2,12 +2,14 @@
 
 import html
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polylm_torch.corpus.counting import pieces
 from polylm_torch.corpus.layouts import DOCUMENT_TAG, ENDS_SENTENCE, TIMES, recognise_layout
@@ -20,6 +22,7 @@ from polylm_torch.text.languages import count_words, require_english
 _HEAD_LINES, _HEAD_CHARACTERS = 1000, 100_000  # from which a file's layout and language are judged
 _LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
 
+_FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
 _ESCAPED_TAG = re.compile(r"&lt;/?[a-z]{2,20}(?: [a-z]{2,20}=[^&]{0,300}?)?/?&gt;")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
 _WIKITEXT_JOIN = re.compile(r" @([-.,])@ ")
@@ -40,6 +43,12 @@ class Document(NamedTuple):
     blocks: Iterator[list[Line]]  # every line is in one, with the others of its paragraph
 
 
+class Paragraph(NamedTuple):
+    path: Path | None
+    line: int  # where it starts
+    text: str
+
+
 @dataclass(frozen=True)
 class Reader:
     sources: Sequence[Path | None]  # files and folders. None is standard input.
@@ -47,6 +56,21 @@ class Reader:
     text_field: str = "text"
     pretokenized: bool = False
     language: str | None = None  # for joining a word that a line break divides
+    texts: Sequence[str] = ()  # documents in memory, with a paragraph on each line
+
+    @classmethod
+    def of(cls, given: Any, **options: Any) -> "Reader":
+        """From Python: a path, a list of paths, or a list of texts."""
+        items = [given] if isinstance(given, str | PathLike) else list(given)
+        for number, item in enumerate(items):
+            if not isinstance(item, str | PathLike):
+                raise InputError(f"text {number} is {item!r:.40}, and neither a string nor a path")
+        # A mistyped name must not pass for a very short corpus.
+        if not isinstance(given, str) and not all(map(_is_path, items)):
+            if any(isinstance(item, PathLike) for item in items):
+                raise InputError("give a list of paths or a list of texts, not one of both")
+            return cls([], texts=list(map(str, items)), **options)
+        return cls([Path(item).expanduser() for item in items], **options)
 
     def files(self) -> list[Path | None]:
         """A folder stands for the files in it and below it, other than hidden ones."""
@@ -65,12 +89,20 @@ class Reader:
 
     def documents(self) -> Iterator[Document]:
         """A source that is missing is refused at once, and not when its turn comes."""
-        return map(self._open, self.files())
+        in_memory = Document(None, "jsonl", ([Line(number, text)] for number, text in enumerate(self.texts, 1)))
+        return chain(map(self._open, self.files()), [in_memory] if self.texts else [])
 
     def paragraphs(self, must_be_english: bool = False, other_scripts_too: bool = True) -> Iterator[str]:
         """Clean text, a paragraph at a time. A very long one comes in parts."""
-        paragraphs = chain.from_iterable(map(self._paragraphs, self.documents()))
+        paragraphs = (paragraph.text for paragraph in self.located_paragraphs())
         return _if_english(paragraphs, other_scripts_too) if must_be_english else paragraphs
+
+    def located_paragraphs(self) -> Iterator[Paragraph]:
+        return chain.from_iterable(map(self._paragraphs, self.documents()))
+
+    def require_rereadable(self, reason: str) -> None:
+        if pipe := next((path for path in self.files() if path and not path.is_file()), None):
+            raise InputError(f"{pipe} is no regular file, and {reason}; save the text first")
 
     def _open(self, path: Path | None) -> Document:
         numbered = read_lines(path, keep_blank=True, verbatim=True)
@@ -96,25 +128,33 @@ class Reader:
             raise InputError(f"{where}: the record has no text under {self.text_field!r} (--text_field){fields}")
         return Line(line.number, record[self.text_field] or "")
 
-    def _paragraphs(self, document: Document) -> Iterator[str]:
-        texts: Iterable[str] = ("\n".join(line.text for line in block) for block in document.blocks)
-        if document.layout == "jsonl":
-            texts = (paragraph for text in texts for paragraph in text.splitlines())
-        elif document.layout == "wrapped":
-            texts = (_ITALICS.sub(r"\1", _BROKEN_WORD.sub(self._joined, text)) for text in _inside_book(texts))
-        elif document.layout == "conllu":
-            texts = map(_conllu_sentence, texts)
-        elif document.layout == "subtitles":
-            texts = _spoken(texts)
-        for text in texts:
+    def _paragraphs(self, document: Document) -> Iterator[Paragraph]:
+        blocks = (Line(block[0].number, "\n".join(line.text for line in block)) for block in document.blocks)
+        for number, text in self._running_text(blocks, document.layout):
             text = blanked(text if self.pretokenized else _without_markup(text)).replace("\n", " ").strip()
-            yield from pieces(text)
+            yield from (Paragraph(document.path, number, piece) for piece in pieces(text))
+
+    def _running_text(self, blocks: Iterable[Line], layout: str) -> Iterable[Line]:
+        if layout == "jsonl":
+            return (Line(number, paragraph) for number, text in blocks for paragraph in text.splitlines())
+        if layout == "wrapped":
+            return (Line(number, self._unwrapped(text)) for number, text in _inside_book(blocks))
+        if layout == "conllu":
+            return (Line(number, _conllu_sentence(text)) for number, text in blocks)
+        return _spoken(blocks) if layout == "subtitles" else blocks
+
+    def _unwrapped(self, text: str) -> str:
+        return _ITALICS.sub(r"\1", _BROKEN_WORD.sub(self._joined, text))
 
     def _joined(self, match: re.Match[str]) -> str:
         before, hyphen, after = match.groups()
         whole, hyphenated = before + after, f"{before}-{after}"
         is_whole = is_known(whole, self.language or "en") and not is_in_wordnet(hyphenated.lower())
         return whole if is_whole or hyphen != "-" else hyphenated
+
+
+def _is_path(item: str | PathLike[str]) -> bool:
+    return isinstance(item, PathLike) or bool(_FILE_NAME.fullmatch(item)) or os.path.exists(item)
 
 
 def _is_visible(path: Path, folder: Path) -> bool:
@@ -151,16 +191,16 @@ def _blocks(lines: Iterable[Line], layout: str) -> Iterator[list[Line]]:
         yield block
 
 
-def _inside_book(texts: Iterable[str]) -> Iterator[str]:
+def _inside_book(blocks: Iterable[Line]) -> Iterator[Line]:
     """Without the notices that Project Gutenberg puts before a book, and its licence after it."""
-    texts = iter(texts)
-    head = list(islice(texts, 100))
-    is_inside = not any((mark := _GUTENBERG.search(text)) and mark[1] == "START" for text in head)
-    for text in chain(head, texts):
-        if mark := _GUTENBERG.search(text):
+    blocks = iter(blocks)
+    head = list(islice(blocks, 100))
+    is_inside = not any((mark := _GUTENBERG.search(block.text)) and mark[1] == "START" for block in head)
+    for block in chain(head, blocks):
+        if mark := _GUTENBERG.search(block.text):
             is_inside = mark[1] == "START"
         elif is_inside:
-            yield text
+            yield block
 
 
 def _conllu_sentence(block: str) -> str:
@@ -170,15 +210,18 @@ def _conllu_sentence(block: str) -> str:
     return " ".join(row[1] for row in rows if len(row) == 10 and row[0].isdecimal())
 
 
-def _spoken(blocks: Iterable[str]) -> Iterator[str]:
+def _spoken(blocks: Iterable[Line]) -> Iterator[Line]:
     """What follows the times in each subtitle. A sentence can run over several."""
     sentence: list[str] = []
-    for lines in (block.split("\n") for block in blocks):
-        sentence += (_SUBTITLE_STYLE.sub("", line) for line in islice(dropwhile(_is_no_time, lines), 1, None))
+    first = 0
+    for number, text in blocks:
+        first = first if sentence else number
+        spoken = islice(dropwhile(_is_no_time, text.split("\n")), 1, None)
+        sentence += (_SUBTITLE_STYLE.sub("", line) for line in spoken)
         if sentence and (ENDS_SENTENCE.search(sentence[-1]) or len(sentence) >= _LONGEST_BLOCK):
-            yield " ".join(sentence)
+            yield Line(first, " ".join(sentence))
             sentence = []
-    yield " ".join(sentence)
+    yield Line(first, " ".join(sentence))
 
 
 def _is_no_time(line: str) -> bool:

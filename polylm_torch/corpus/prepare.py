@@ -7,25 +7,26 @@ import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
+from polylm_torch.corpus import CORPUS_FILE
 from polylm_torch.corpus.counting import as_counted
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.errors import InputError
 from polylm_torch.files import new_folder, read_json, write_text
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import canonical
-from polylm_torch.text.streams import saved_stream
+from polylm_torch.text.streams import new_stream, saved_stream
 from polylm_torch.text.streams.base import TokenStream, flatten
 from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary_files import format_counts
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
-CORPUS_FILE, STREAM_FILE = "corpus.txt", "stream.json"
+STREAM_FILE = "stream.json"
 
 _MOST_WORKERS_ON_WINDOWS = 61  # ProcessPoolExecutor refuses more
 _JOB_CHARACTERS = 200_000
@@ -79,6 +80,23 @@ class Preparer:
         return [token if token in self.kept_spellings else canonical(token) for token in tokens]
 
 
+def choose_preparer(
+    like: SenseModel | None, stream: str | None, language: str | None, pretokenized: bool, max_seq_len: int | None
+) -> Preparer:
+    if like:
+        if stream not in (None, like.stream.name) or language not in (None, like.stream.language):
+            raise InputError("--like chooses the stream and its language, and its model has others than those given")
+        preparer = Preparer.like(like)
+    else:
+        keeps_tokens = pretokenized and stream in (None, "plain")
+        preparer = Preparer(
+            new_stream("plain" if keeps_tokens else stream or "lemmas", language), keeps_tokens=keeps_tokens
+        )
+    if max_seq_len is not None and max_seq_len < 4:
+        raise InputError(f"max_seq_len is 4 or more, not {max_seq_len}")
+    return replace(preparer, pretokenized=pretokenized, max_seq_len=max_seq_len or preparer.max_seq_len)
+
+
 def prepare(reader: Reader, folder: Path, preparer: Preparer, workers: int = 0) -> Counter[str]:
     """Write a new folder and return the counts. 0 workers means all cores."""
     stream, counts = preparer.stream, Counter[str]()
@@ -95,7 +113,7 @@ def prepare(reader: Reader, folder: Path, preparer: Preparer, workers: int = 0) 
                 counts.update(job_counts)
                 bar.update(job_counts.total())
         if not counts:
-            raise InputError(f"{', '.join(map(str, reader.sources))}: no text found")
+            raise InputError(f"{', '.join(map(str, reader.sources)) or 'the list'}: no text found")
         if not stream.has_pieces:
             _require_segmented(counts)
             write_text(scratch / "vocab.txt", format_counts(counts.items(), stream.spelling))

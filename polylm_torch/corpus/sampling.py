@@ -10,7 +10,8 @@ from typing import NamedTuple
 import regex
 
 from polylm_torch.corpus.passages import split_passages
-from polylm_torch.text.content_words import content_words
+from polylm_torch.errors import InputError
+from polylm_torch.text.content_words import content_words, stop_words
 from polylm_torch.text.forms import lemma_of
 from polylm_torch.text.words import WORD, Finder, Mention
 
@@ -41,8 +42,15 @@ class _Occurrence(NamedTuple):
     mention: Mention
 
 
-def frequent_words(paragraphs: Iterable[str], n: int, least: int, language: str) -> list[str]:
-    """The lemmas of the n commonest content words that occur `least` times. Their use as names does not count."""
+def frequent_words(counts: Counter[str], n: int, least: int, language: str) -> list[str]:
+    """The n commonest content words that occur `least` times."""
+    if not stop_words(language):
+        raise InputError(f"there is no list of stop words for the language {language!r}; name words with --words")
+    return list(islice(content_words((word for word, count in counts.most_common() if count >= least), language), n))
+
+
+def count_lemmas(paragraphs: Iterable[str], language: str) -> Counter[str]:
+    """Their use as names does not count."""
     forms: Counter[str] = Counter()
     for paragraph in paragraphs:
         forms.update(WORD.findall(paragraph))
@@ -53,7 +61,7 @@ def frequent_words(paragraphs: Iterable[str], n: int, least: int, language: str)
         lemma = lemma_of(form, language)
         if not form[0].isupper() or (language in ("de", "lb") and lemma[0].isupper()):
             lemmas[lemma] += count
-    return list(islice(content_words((word for word, count in lemmas.most_common() if count >= least), language), n))
+    return lemmas
 
 
 def sample_passages(paragraphs: Iterable[str], finder: Finder, wanted: Mapping[str, int], seed: int) -> Sample:
@@ -67,6 +75,11 @@ def sample_passages(paragraphs: Iterable[str], finder: Finder, wanted: Mapping[s
     for occurrence in _best(_occurrences(read, finder, seed, Counter()), most):
         mentions[occurrence.text].append(occurrence.mention)
     return Sample([Passage(text, sorted(found)) for text, found in sorted(mentions.items())], counts)
+
+
+def luck_of(key: str) -> float:
+    """A number from 0 to 1 that looks random, and is the same in every run."""
+    return int.from_bytes(hashlib.blake2b(key.encode(errors="replace"), digest_size=6).digest(), "big") / 256**6
 
 
 def _passages(paragraphs: Iterable[str], finder: Finder) -> Iterator[tuple[int, str]]:
@@ -92,8 +105,7 @@ def _occurrences(
     for offset, text in passages:
         if offset // _STRETCH != stretch:
             stretch, seen = offset // _STRETCH, Counter()
-        digest = hashlib.blake2b(f"{seed} {text}".encode(errors="replace"), digest_size=6).digest()
-        luck = int.from_bytes(digest, "big") / 256**6
+        luck = luck_of(f"{seed} {text}")
         for mention in finder.find(text):
             yield _Occurrence(luck - seen[mention.word], text, offset, mention)
             seen[mention.word] += 1

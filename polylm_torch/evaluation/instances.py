@@ -12,8 +12,6 @@ from polylm_torch.text.focus import Place
 from polylm_torch.text.streams.base import Word, flatten
 
 _CHUNK = 4096
-_POS = {"noun": "n", "verb": "v", "adj": "j a s adjective", "adv": "r adverb"}
-POS_NAMES = {spelling: pos for pos, spellings in _POS.items() for spelling in (pos, *spellings.split())}
 
 
 class Instance(NamedTuple):

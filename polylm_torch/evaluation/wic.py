@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES, Coverage, Instance, as_query, coverage
+from polylm_torch.evaluation.instances import Coverage, Instance, as_query, coverage
 from polylm_torch.files import read_lines
 from polylm_torch.inference.queries import predict
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.forms import is_form_of
+from polylm_torch.text.forms import POS_NAMES, is_form_of
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
 FEATURES = {"both": [0, 1], "vectors": [0], "senses": [1]}

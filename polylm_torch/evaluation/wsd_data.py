@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES, Instance
+from polylm_torch.evaluation.instances import Instance
 from polylm_torch.evaluation.xml import Node, read_xml
 from polylm_torch.files import read_lines
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens
 
 

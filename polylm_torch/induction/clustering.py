@@ -28,13 +28,15 @@ class Rule(NamedTuple):
     bias_shifts: Tensor  # [k]
 
 
-def cluster(vectors: Tensor, bags: Tensor, most: int) -> Tensor:
-    """[N, k]: 1 where an occurrence is in a cluster, with the largest cluster first.
+def cluster(vectors: Tensor, bags: Tensor, most: int, by_chance: float = 0, fewest: int = 1) -> Tensor:
+    """[N, k]: 1 where an occurrence is in a cluster, with the largest cluster first. Bags agree by `by_chance` anyway.
 
     Average linkage gives the uneven sizes that real senses have. It also cuts off outliers first, so the tree is
-    cut into more clusters than are kept.
+    cut into more clusters than are kept. Merging stops at `fewest`.
     """
     n, directions = len(vectors), F.normalize(vectors)
+    if n < 2:
+        return torch.ones(n, 1)
     agreement = bags @ bags.T
     similarity = (agreement + directions @ directions.T) / 2
     tree = linkage(squareform((1 - similarity).clamp(min=0).numpy(), checks=False), "average")
@@ -42,8 +44,9 @@ def cluster(vectors: Tensor, bags: Tensor, most: int) -> Tensor:
     members = members[:, : max(1, int((members.sum(0) >= max(LEAST_SIZE, LEAST_SHARE * n)).sum()))]
     nearest = (similarity @ members / members.sum(0)).argmax(1)
     members = _one_hot(torch.where(members.any(1), members.argmax(1), nearest))
-    coarse = _merged(members, agreement, ONE_MEANING)
-    return coarse if coarse.shape[1] == 1 else _merged(members, agreement, SAME_SENSE)
+    agreement = (agreement - by_chance) / (1 - by_chance)
+    coarse = _merged(members, agreement, ONE_MEANING, fewest)
+    return coarse if coarse.shape[1] == 1 else _merged(members, agreement, SAME_SENSE, fewest)
 
 
 def linear_rule(vectors: Tensor, members: Tensor) -> Rule:
@@ -61,8 +64,8 @@ def linear_rule(vectors: Tensor, members: Tensor) -> Rule:
     return Rule(shares, SOFTNESS * shifts, SOFTNESS * biases)
 
 
-def _merged(members: Tensor, agreement: Tensor, least: float) -> Tensor:
-    while members.shape[1] > 1:
+def _merged(members: Tensor, agreement: Tensor, least: float, fewest: int) -> Tensor:
+    while members.shape[1] > fewest:
         averaging = members / members.sum(0)
         between = (averaging.T @ agreement @ averaging).fill_diagonal_(-1)
         if between.max() < least:

@@ -1,7 +1,6 @@
 """The contextual vectors of a sample of some words' occurrences in a corpus."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,16 +18,11 @@ _ROWS = 64
 _TOKENS_A_MASK = 16  # a row serves several occurrences, but keeps most of its context
 
 
-class Contexts(NamedTuple):
-    vectors: Tensor  # [N, D] r at masked occurrences of one word, in float16 to save memory
-    places: Tensor  # [N] their positions in the corpus, ascending
-
-
 @torch.no_grad()
 def sample_contexts(
     model: SenseModel, corpus: Corpus, words: Sequence[int], per_word: int, seed: int
-) -> dict[int, Contexts]:
-    """For each word that occurs, about `per_word` of its occurrences."""
+) -> dict[int, Tensor]:
+    """For each word that occurs, r [N, D] at about `per_word` of its occurrences, masked, in float16."""
     network, places = model.network, sample_occurrences(corpus, words, per_word, np.random.default_rng([seed, 3]))
     vectors = torch.empty(len(places), model.config.embedding_size, dtype=torch.float16)
     with tqdm(total=len(places), unit=" contexts", disable=None, leave=False) as bar:
@@ -40,7 +34,7 @@ def sample_contexts(
     tokens = torch.from_numpy(corpus.ids[places]).long()
     present, counts = tokens.unique(return_counts=True)
     groups = zip(present.tolist(), tokens.argsort(stable=True).split(counts.tolist()), strict=True)
-    return {token: Contexts(vectors[group], torch.from_numpy(places)[group]) for token, group in groups}
+    return {token: vectors[group] for token, group in groups}
 
 
 def _batches(corpus: Corpus, vocabulary: Vocabulary, places: np.ndarray) -> Iterator[tuple[Batch, np.ndarray]]:

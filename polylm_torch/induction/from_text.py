@@ -29,6 +29,7 @@ from polylm_torch.text.words import Finder
 log = logging.getLogger(__name__)
 
 LEAST_OCCURRENCES = 20
+LEAST_GIVEN = 4  # where the sentences are given, as in a table
 MOST_OCCURRENCES = 5000  # of one word, since clustering compares every pair
 _N_SLOTS = 128  # masked, on which a word's probability is kept as it was
 _OF_AN_EXTRA_WORD, _PASSAGES_FOR_EXTRA_WORDS = 100, 4000
@@ -46,6 +47,8 @@ class Induced(NamedTuple):
     model: SenseModel
     used: dict[str, int]  # the occurrences from which each word got its senses
     too_rare: dict[str, int]  # the other words, which stay as they were
+    passages: Sequence[Passage]  # that were read
+    vectors: np.ndarray  # of their mentions, for as long as the scratch folder is there
 
 
 def as_entry(model: SenseModel, word: str) -> str:
@@ -73,11 +76,25 @@ def induce(
     `scratch` is a folder that keeps what has been read, for a run with the same arguments to go on from.
     """
     finder = Finder(wanted, model.stream.language, model.vocabulary.spelling.lower_case)
-    sample = sample_passages(paragraphs, finder, wanted, seed)
+    return induce_from(
+        model, list(wanted), sample_passages(paragraphs, finder, wanted, seed), scratch, given, least, seed
+    )
+
+
+def induce_from(
+    model: SenseModel,
+    wanted: Sequence[str],
+    sample: Sample,
+    scratch: Path,
+    given: Sequence[Usage] = (),
+    least: int = LEAST_OCCURRENCES,
+    seed: int = 0,
+) -> Induced:
     passages = sorted(_with_extra_words(model, sample, wanted), key=lambda passage: len(passage.text))
     if passages:
         log.info("%s", f"reading {len(passages):,} passages, with {sum(len(p.text) for p in passages):,} characters")
-    occurrences = _Occurrences(passages, stored_vectors(model, passages, scratch))
+    stored = stored_vectors(model, passages, scratch)
+    occurrences = _Occurrences(passages, stored)
     occurrences.add(given, read_vectors(model, [usage.query for usage in given]))
 
     differences = (inflection.form_differences(*occurrences.of(word)) for word in occurrences.words)
@@ -94,7 +111,7 @@ def induce(
     counts = sample.counts + Counter(usage.word for usage in given)
     model = add_entries(model.on(), {word: counts[word] for word in found}, torch.Generator().manual_seed(seed))
     too_rare = {word: sizes.pop(word) for word in wanted if word not in found}
-    return Induced(replace_senses(model, found, slots), sizes, too_rare)
+    return Induced(replace_senses(model, found, slots), sizes, too_rare, passages, stored)
 
 
 class _Occurrences:
@@ -126,18 +143,19 @@ class _Occurrences:
         return vectors[is_usable], list(compress(forms, is_usable.tolist()))
 
 
-def _with_extra_words(model: SenseModel, sample: Sample, wanted: Mapping[str, int]) -> list[Passage]:
+def _with_extra_words(model: SenseModel, sample: Sample, wanted: Sequence[str]) -> list[Passage]:
     """A few words cannot show what inflection is. Others in the same passages can, and need no pass of their own."""
-    some = sample.passages[:: 1 + len(sample.passages) // _PASSAGES_FOR_EXTRA_WORDS]
+    step = 1 + len(sample.passages) // _PASSAGES_FOR_EXTRA_WORDS
+    some = sample.passages[::step]
     extra = inflection.inflected_words((passage.text for passage in some), model.stream.language)
     finder = Finder([word for word in extra if word not in wanted], model.stream.language)
     counts: Counter[str] = Counter()
-    passages = {passage.text: passage for passage in sample.passages}
-    for text, mentions in some:
+    passages = list(sample.passages)
+    for index, (text, mentions) in enumerate(some):
         more = [x for x in finder.find(text) if counts[x.word] < _OF_AN_EXTRA_WORD and text[x.start] == x.word[0]]
         counts.update(mention.word for mention in more)
-        passages[text] = Passage(text, mentions + more)
-    return list(passages.values())
+        passages[index * step] = Passage(text, mentions + more)
+    return passages
 
 
 def _masked_slots(model: SenseModel, passages: Sequence[Passage], given: Sequence[Usage]) -> Tensor:
@@ -148,5 +166,5 @@ def _masked_slots(model: SenseModel, passages: Sequence[Passage], given: Sequenc
 
 def _senses(word: str, vectors: Tensor, substitutes: Substitutes, most: int) -> NewSenses:
     bags = substitutes.bags(word, vectors)
-    members = cluster(vectors, bags.weights, most)
+    members = cluster(vectors, bags.weights, most, substitutes.by_chance)
     return NewSenses(*linear_rule(vectors, members), [substitutes.typical(word, bags, x > 0) for x in members.T])

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from polylm_torch.inference.senses import N_TYPICAL
 from polylm_torch.model import ops
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.content_words import content_words
@@ -19,7 +20,6 @@ from polylm_torch.text.words import ALPHABETIC
 N_SUBSTITUTES = 200
 SHARPNESS = 0.6  # of their softmax
 DRAWS = 20  # a bag holds each lemma's chance to be among this many draws
-N_TYPICAL = 8
 
 
 class Bags(NamedTuple):
@@ -36,6 +36,8 @@ class Substitutes:
         self._lemmas = list(dict.fromkeys(owners))
         self._indices = {lemma.lower(): index for index, lemma in reversed(list(enumerate(self._lemmas)))}
         self._owners = torch.tensor([self._indices[owner.lower()] for owner in owners], dtype=torch.long)
+        # Where a bag holds much of a small vocabulary, any two agree. From 4,000 words on that is negligible.
+        self.by_chance = min(max(0, N_SUBSTITUTES / max(1, len(ids)) - 0.05), 0.75)
         inventory = network.inventory()
         parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
         self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.precision) for part in parts])

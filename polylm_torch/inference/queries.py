@@ -76,6 +76,14 @@ def sense_probabilities(model: SenseModel, queries: Sequence[Query], source: str
     return _answer(model, queries, qd, model.config.max_senses_per_word, Reading.VISIBLE)
 
 
+def probabilities_of_targets(model: SenseModel, queries: Sequence[Query], source: str) -> list[np.ndarray]:
+    """For each query, those of its target's own senses, whichever form stands in the text."""
+    if source == "disambiguation":
+        queries = [query.with_one_token(query.target) for query in queries]
+    padded = sense_probabilities(model, queries, source)
+    return [p[: model.vocabulary.n_senses[query.target]] for p, query in zip(padded, queries, strict=True)]
+
+
 def predict(
     model: SenseModel, queries: Sequence[Query], reading: Reading | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -93,21 +101,23 @@ def predict(
     return answers[:, :D], answers[:, D:]
 
 
-def layer_outputs(model: SenseModel, queries: Sequence[Query], layer: int, encoder: str) -> np.ndarray:
-    """[N, D]: a layer's output at the masked focus. Layers count from 0, or from the end if negative."""
-    network, encoders = model.network, model.config.encoders
+def layer_outputs(
+    model: SenseModel, queries: Sequence[Query], layers: Sequence[int], encoder: str, reading: Reading
+) -> np.ndarray:
+    """[layers, N, D]: their outputs at the focus. Layers count from 0, or from the end if negative."""
+    network, encoders, D = model.network, model.config.encoders, model.config.embedding_size
     if encoder not in encoders:
         raise InputError(f"this model's encoders are {' and '.join(encoders)}, not {encoder!r}")
     n_layers = encoders[encoder]
-    if not -n_layers <= layer < n_layers:
-        raise InputError(f"the {encoder} encoder has layers 0 to {n_layers - 1}, not {layer}")
+    if wrong := [layer for layer in layers if not -n_layers <= layer < n_layers]:
+        raise InputError(f"the {encoder} encoder has layers 0 to {n_layers - 1}, not {wrong[0]}")
 
-    def output(batch: Batch) -> Tensor:
+    def outputs(batch: Batch) -> Tensor:
         stages = network.predict(network.inventory(), batch.masked, batch.lengths, batch.target_positions).stages
-        x = stages[encoder][-n_layers:][layer]
-        return at_positions(x, batch.target_positions) if x.dim() == 3 else x
+        chosen = (stages[encoder][-n_layers:][layer] for layer in layers)
+        return torch.cat([at_positions(x, batch.target_positions) if x.dim() == 3 else x for x in chosen], 1)
 
-    return _answer(model, queries, output, model.config.embedding_size, Reading.MASKED)
+    return _answer(model, queries, outputs, len(layers) * D, reading).reshape(-1, len(layers), D).swapaxes(0, 1)
 
 
 def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator[np.ndarray]:

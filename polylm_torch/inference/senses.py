@@ -1,7 +1,9 @@
-"""A token's senses, each with its share of use and its nearest neighbours."""
+"""A token's senses, each with its share of use, its typical substitutes and its nearest other words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice, repeat
 
 import numpy as np
 import torch
@@ -9,6 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.content_words import content_words
+from polylm_torch.text.forms import lemma_of
+
+N_TYPICAL = 8  # substitutes of a sense
+
+_LEAST_DIFFERENCE, _MOST_STRETCH = 0.5, 5.0  # of a sense from its word, as a share of the word's length
+_MOST_FORMS = 6  # of one word, among its neighbours
 
 
 @dataclass(frozen=True)
@@ -22,31 +31,76 @@ class Neighbour:
 class Sense:
     word: str
     number: int  # from 1
-    prior: float  # its running share of the word's occurrences in training
+    prior: float  # its share of the word's occurrences, in training or in the sample that it was induced from
     neighbours: list[Neighbour]
     vector: np.ndarray = field(repr=False)
-    substitutes: list[str] = field(default_factory=list)  # typical ones, of a sense that was induced from text
+    substitutes: list[str] = field(default_factory=list)
 
     def describe(self) -> str:
-        """By its substitutes if it has any, since an induced sense is nearest to the word's other senses."""
-        neighbours = (f"{other.word}#{other.sense}" for other in self.neighbours)
-        return f"{self.word}#{self.number}  {self.prior:4.0%}  {' '.join(self.substitutes or neighbours)}"
+        head = f"{self.word}#{self.number}  {self.prior:4.0%}  "
+        near = " ".join(f"{other.word}#{other.sense}" for other in self.neighbours)
+        parts = " ".join(self.substitutes), near and f"near {near}"
+        return head + f"\n{' ' * len(head)}".join(filter(None, parts))
 
 
+@torch.no_grad()
 def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9) -> list[list[Sense]]:
-    network, n_senses, names = model.network, model.vocabulary.n_senses, model.vocabulary.sense_names
-    slots = [(token, slot) for token in token_ids for slot in range(n_senses[token])]
-    rows = [int(network.sense_rows[slot]) for slot in slots]
-    senses = {}
-    for slot, row, nearest, cosines in zip(slots, rows, *nearest_senses(model, rows, n_neighbours), strict=True):
-        neighbours = [
-            Neighbour(*names[int(other)], float(cosine)) for other, cosine in zip(nearest, cosines, strict=True)
-        ]
-        vector = network.embeddings[row].detach().float().cpu().numpy().copy()
-        word, number = names[row]
-        typical = model.vocabulary.substitutes.get(word, [])[number - 1 : number]
-        senses[slot] = Sense(word, number, float(network.mean_qp[slot]), neighbours, vector, *map(list, typical))
-    return [[senses[token, slot] for slot in range(n_senses[token])] for token in token_ids]
+    network, vocabulary, space = model.network, model.vocabulary, _Space(model)
+    answers = []
+    for token in token_ids:
+        word, rows = vocabulary.tokens[token], network.sense_rows[token, : vocabulary.n_senses[token]]
+        vectors, shares = network.embeddings[rows].float(), network.mean_qp[token, : len(rows)].float()
+        neighbours = space.nearest_words(word, vectors, n_neighbours)
+        substitutes = vocabulary.substitutes.get(word) or space.substitutes(word, stretched(vectors, shares))
+        columns = shares.tolist(), neighbours, vectors.cpu().numpy(), map(list, chain(substitutes, repeat([])))
+        answers.append([Sense(word, number, *row) for number, row in enumerate(zip(*columns, strict=False), 1)])
+    return answers
+
+
+def stretched(vectors: Tensor, shares: Tensor) -> Tensor:
+    """A word's senses, moved apart. Those that were split from one embedding stay too near it to tell much."""
+    mean = shares @ vectors / shares.sum()
+    differences = vectors - mean
+    factors = _LEAST_DIFFERENCE * mean.norm() / differences.norm(dim=1, keepdim=True)
+    return mean + differences * factors.nan_to_num(1).clamp(1, _MOST_STRETCH)
+
+
+class _Space:
+    """The senses of all that can be a neighbour: no mark of the model's own, and no part of a word."""
+
+    def __init__(self, model: SenseModel) -> None:
+        self._model, self._language = model, model.stream.language
+
+    def nearest_words(self, word: str, vectors: Tensor, n: int) -> list[list[Neighbour]]:
+        """For each vector, the nearest sense of each of the n nearest words. The word's own forms are left out."""
+        if not n:
+            return [[] for _ in vectors]
+        rows, directions = self._candidates
+        names, lemma = self._model.vocabulary.sense_names, lemma_of(word, self._language)
+        most = min(len(rows), (n + _MOST_FORMS) * self._model.config.max_senses_per_word)
+        top = (F.normalize(vectors) @ directions.T).topk(most)
+        answers = []
+        for nearest, cosines in zip(rows[top.indices].tolist(), top.values.tolist(), strict=True):
+            found: dict[str, Neighbour] = {}
+            for row, cosine in zip(nearest, cosines, strict=True):
+                other, number = names[row]
+                if len(found) < n and other not in found and lemma_of(other, self._language) != lemma:
+                    found[other] = Neighbour(other, number, cosine)
+            answers.append(list(found.values()))
+        return answers
+
+    def substitutes(self, word: str, vectors: Tensor) -> list[list[str]]:
+        """For senses that were not induced from text: the content words that score most like them."""
+        nearest = ([other.word for other in others] for others in self.nearest_words(word, vectors, 3 * N_TYPICAL))
+        return [list(islice(content_words(words, self._language), N_TYPICAL)) for words in nearest]
+
+    @cached_property
+    def _candidates(self) -> tuple[Tensor, Tensor]:
+        model = self._model
+        ids = [int(i) for i in model.word_ids if not model.stream.has_pieces or model.vocabulary.tokens[i].isalpha()]
+        rows = model.network.sense_rows[ids]
+        rows = rows[rows > 0]
+        return rows, F.normalize(model.network.embeddings[rows].float())
 
 
 def nearest_senses(model: SenseModel, rows: Sequence[int], n: int) -> tuple[np.ndarray, np.ndarray]:

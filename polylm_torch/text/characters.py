@@ -8,7 +8,7 @@ import regex
 CURLY_APOSTROPHES = "’‘"
 
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB00, 0xFB07), 0x132, 0x133]}
-_SPELLINGS = str.maketrans({**_LIGATURES, **dict.fromkeys(CURLY_APOSTROPHES, "'"), "\u00ad": None})
+_SPELLINGS = _LIGATURES | {ord(mark): "'" for mark in CURLY_APOSTROPHES} | {0xAD: ""}
 # Control characters but the tab and the line feed, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

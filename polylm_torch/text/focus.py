@@ -39,6 +39,19 @@ def locate(text: Text, focus: Focus, stream: TokenStream) -> Place:
     return _among_tokens(text, int(focus), stream)
 
 
+def locate_all(text: Text, focus: Focus, stream: TokenStream) -> list[Place]:
+    """A word that is named may occur several times, and in several inflections."""
+    if not isinstance(focus, str):
+        return [locate(text, focus, stream)]
+    if isinstance(text, str):
+        names = stream.names(focus.strip(), Word(focus.strip()))
+        spans = spans_of(text, focus.strip(), stream, inflected=True)
+        places = [_by_span(text, span, stream)._replace(names=names) for span in spans]
+    else:
+        places = [_among_tokens(text, i, stream) for i, token in enumerate(text) if _folded(token) == _folded(focus)]
+    return places or [locate(text, focus, stream)]  # which says what is wrong
+
+
 def place_of(text: str, sentence: Sentence, words: range, stream: TokenStream) -> Place:
     first, form = sentence.starts[words[0]], text[sentence.words[words[0]].start : sentence.words[words[-1]].end]
     end = sentence.starts[words.stop] if words.stop < len(sentence.starts) else len(sentence.tokens)
@@ -136,5 +149,7 @@ def _only(matches: list[T], word: str, remedy: str) -> T:
     if not matches:
         raise InputError(f"{word!r} is not in the sentence, in any inflection")
     if len(matches) > 1:
-        raise InputError(f"{word!r} is in the sentence more than once ({len(matches)} times); give {remedy}")
+        raise InputError(
+            f"{word!r} is in the sentence more than once ({len(matches)} times); give {remedy}, or each=True"
+        )
     return matches[0]

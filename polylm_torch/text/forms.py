@@ -5,6 +5,9 @@ from functools import lru_cache
 from polylm_torch.text.characters import canonical
 from polylm_torch.text.lemmatiser import apply_rules, irregular_forms, known_lemmas
 
+_POS = {"noun": "n", "verb": "v", "adj": "j a s adjective", "adv": "r adverb"}
+POS_NAMES = {spelling: pos for pos, spellings in _POS.items() for spelling in (pos, *spellings.split())}
+
 _LONGEST_WORD = 100
 _PARTS_OF_SPEECH = "verb", "noun", "adj", "adv"
 _SIMPLEMMA_CODES = {"no": "nb", "hr": "hbs", "sr": "hbs", "bs": "hbs"}

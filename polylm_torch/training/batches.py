@@ -16,6 +16,7 @@ from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.corpus.store import Corpus
 from polylm_torch.model.batch import Batch
 from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.training.masking import Masker
 
 POOL_EXAMPLES = 8192
 
@@ -25,10 +26,8 @@ Position = tuple[int, int]  # the pool, and the next batch in it
 class Batches:
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
         self.corpus, self.options, self.seed = corpus, options, seed
-        (self.start, self.end, self.pad), self.mask = vocabulary.frame_ids, vocabulary.mask_id
-        self.ordinary_ids = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.special_ids)
-        self.target_probability = np.full(len(vocabulary), options.mask_prob, np.float32)  # by token id
-        self.target_probability[vocabulary.unpredictable_ids] = 0
+        self.start, self.end, self.pad = vocabulary.frame_ids
+        self.masker = Masker(vocabulary, options)
 
     def stream(self, position: Position = (0, 0)) -> Generator[tuple[Batch, Position], None, None]:
         """Batches from `position` on, each with the position that follows it."""
@@ -53,9 +52,8 @@ class Batches:
 
     def _batches(self, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> list[Batch]:
         unmasked = self._rows(starts, sizes)
-        is_target = rng.random(unmasked.shape, np.float32) < self.target_probability[unmasked]
-        masked = unmasked.copy()
-        masked[is_target] = self._hide(unmasked[is_target], rng)
+        is_target = self.masker.choose(unmasked, rng)
+        masked = self.masker.masked(unmasked, is_target, rng)
 
         rows = np.flatnonzero(is_target.any(1))  # as in the original, a row with no target sits this epoch out
         rows = np.resize(rows, len(rows) + -len(rows) % self.options.batch_size)
@@ -76,12 +74,6 @@ class Batches:
         rows[:, 0] = self.start
         rows[np.arange(len(rows)), sizes + 1] = self.end
         return rows
-
-    def _hide(self, targets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        masked_share, kept_share, _ = self.options.masking_shares()
-        draws = rng.random(len(targets))
-        choices = [draws < masked_share, draws < masked_share + kept_share]
-        return np.select(choices, [self.mask, targets], rng.choice(self.ordinary_ids, len(targets)))
 
 
 def shuffled(places: np.ndarray, size: int, seed: int, epochs: np.ndarray) -> np.ndarray:

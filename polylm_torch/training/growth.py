@@ -9,7 +9,7 @@ from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.corpus.counting import count_tokens
 from polylm_torch.corpus.store import open_corpus
 from polylm_torch.errors import InputError
-from polylm_torch.induction.induce import induce_senses
+from polylm_torch.induction.from_corpus import induce_senses
 from polylm_torch.induction.surgery import Grown, add_disambiguation_encoder, add_words
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.vocabulary_files import read_n_senses

@@ -1,11 +1,19 @@
 """What `polylm train` was asked to do."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from polylm_torch.checkpoint import locate
+from polylm_torch.checkpoint.options import FLAG_TYPES
+from polylm_torch.corpus import CORPUS_FILE
+from polylm_torch.errors import InputError
 
 PREPARED_FOLDER = ".prepared"  # in the run's, for --text
 
@@ -36,6 +44,37 @@ class Job:
     device: str = "auto"
     gpus: tuple[int, ...] = ()
     accumulate: int | None = None
+    workers: int = 0  # processes that prepare the text; 0 is one a core
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Job":
+        """From values by their flags' names. Others, and those that are None, are passed over."""
+        given = {name: value for name, value in values.items() if value is not None}
+        if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
+            del given["checkpoint_version"]
+        if "text" in given:
+            given |= {"text": tuple(given["text"]), "corpus_path": given["model_dir"] / PREPARED_FOLDER / CORPUS_FILE}
+        flags = {name: given[name] for name in FLAG_TYPES if name in given}
+        return cls(flags=flags, **{field.name: given[field.name] for field in fields(cls) if field.name in given})
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> "Job":
+        """`of`, for values that no command line has parsed."""
+        kinds = {field.name: field.type for field in fields(cls) if field.name not in ("flags", "gpus")} | FLAG_TYPES
+        given: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in kinds:
+                meant = "".join(f"; did you mean {other!r}?" for other in get_close_matches(name, kinds, n=1))
+                raise InputError(f"there is no option {name!r}{meant}")
+            try:
+                plain = str(value) if isinstance(value, PathLike) else value
+                given[name] = value if value is None else msgspec.convert(plain, kinds[name], dec_hook=_as_path)
+            except msgspec.ValidationError as error:
+                raise InputError(f"{name}={value!r}: {error}") from error
+        for name, least in ("steps", 1), ("accumulate", 1), ("seed", 0):
+            if given.get(name) is not None and given[name] < least:
+                raise InputError(f"{name} is {least} or more, not {given[name]}")
+        return cls.of(given)
 
     @property
     def cache(self) -> Path:
@@ -50,7 +89,7 @@ class Job:
                 words.append(f"--{'' if value else 'no'}{name}")
             elif name == "text":
                 words += "--text", *map(str, value)
-            elif name != "flags" and not (name == "corpus_path" and self.text):
+            elif name not in ("flags", "workers") and not (name == "corpus_path" and self.text):
                 words += f"--{name}", ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         return shlex.join(words)
 
@@ -59,3 +98,7 @@ class Job:
         job = replace(self, init_from=str(source), checkpoint_version=version, preset=None, steps=self.steps or 1000)
         vocab_path = None if locate.is_ours(source) else self.vocab_path
         return replace(job, model_dir=Path(f"{self.model_dir}-continued"), vocab_path=vocab_path)
+
+
+def _as_path(_kind: type, value: str) -> Path:
+    return Path(value).expanduser()

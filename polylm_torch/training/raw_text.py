@@ -20,12 +20,11 @@ def prepare_text(job: Job, preparer: Preparer) -> None:
     for source in job.text:
         if source.is_dir() and job.model_dir.resolve().is_relative_to(source.resolve()):
             raise InputError(f"--model_dir lies in {source}, so the run's own files would be read as text; move it")
-    if pipe := next((path for path in files if not path.is_file()), None):
-        raise InputError(f"{pipe} is no regular file, so the run could not be resumed; save the text first")
+    reader.require_rereadable("the run could not be resumed")
     folder = job.corpus_path.parent
     recipe = f"{preparer.stream} {job.text_format} {job.text_field} {sha256(*files)}\n"
     if not ((folder / "source").is_file() and (folder / "source").read_bytes() == recipe.encode()):
         log.info("preparing the text")
         shutil.rmtree(folder, ignore_errors=True)
-        prepare(reader, folder, preparer)
+        prepare(reader, folder, preparer, job.workers)
         write_text(folder / "source", recipe)

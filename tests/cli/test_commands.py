@@ -3,7 +3,6 @@ import subprocess
 from itertools import combinations
 
 import pytest
-import torch
 
 import polylm_torch
 from polylm_torch.analysis.plot import plot_senses
@@ -36,11 +35,9 @@ def test_info(polylm, tmp_path):
 
 
 def test_senses(polylm):
-    assert [line.split()[0] for line in polylm("senses", TOY, "plant").out.splitlines()] == [
-        "plant#1",
-        "plant#2",
-        "plant#3",
-    ]
+    lines = polylm("senses", TOY, "plant").out.splitlines()
+    assert [line.split()[0] for line in lines] == ["plant#1", "near", "plant#2", "near", "plant#3", "near"]
+    assert not any("plant" in line for line in lines[1::2])
     assert polylm("senses", TOY, "zebra").refused("'zebra'")
 
 
@@ -66,14 +63,11 @@ def test_a_locale_that_cannot_spell_a_word(monkeypatch, tmp_path):
 def test_plot_labels_never_overlap(polylm, tmp_path):
     figure = plot_senses(polylm_torch.load(TOY), ["bank", "rock", "bat", "plant", "court", "mouse"], 12)
     figure.canvas.draw()
-    boxes = [label.get_window_extent() for label in figure.axes[0].texts]
+    boxes = [label.get_window_extent() for axes in figure.axes for label in axes.texts]
     assert len(boxes) > 40 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert polylm("plot", TOY, "bank", "--out", tmp_path / "bank.png").status == 0
     assert (tmp_path / "bank.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_plot_refuses_too_many_words_before_it_looks_for_neighbours(monkeypatch):
-    model = polylm_torch.load("wiki-mini")
-    monkeypatch.setattr(torch.Tensor, "topk", None)
-    with pytest.raises(polylm_torch.InputError, match="300"):
-        plot_senses(model, [token for token in model.vocabulary.tokens if token.isalpha()][:2000])
+def test_plot_refuses_too_many_words_before_it_opens_the_model(polylm, tmp_path):
+    assert polylm("plot", "absent", *"abcdefghijklm", "--out", tmp_path / "a.png").refused("over 12 words")

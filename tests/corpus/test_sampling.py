@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polylm_torch.corpus.passages import LONGEST, SHORTEST, split_passages
-from polylm_torch.corpus.sampling import frequent_words, sample_passages
+from polylm_torch.corpus.sampling import count_lemmas, frequent_words, sample_passages
 from polylm_torch.text.words import Finder
 
 
@@ -66,5 +66,8 @@ def test_memory_does_not_grow_with_the_corpus():
 
 def test_frequent_words_are_lemmas_of_content_words():
     english = ["The otters swam with London's otter, and they swim."] * 5 + ["A rare heron."]
-    assert frequent_words(english, 5, 5, "en") == ["otter", "swim"]
-    assert frequent_words(["Die Bänke und die Bank stehen in dem Park."] * 5, 2, 5, "de") == ["Bank", "stehen"]
+    assert frequent_words(count_lemmas(english, "en"), 5, 5, "en") == ["otter", "swim"]
+    assert frequent_words(count_lemmas(["Die Bänke und die Bank stehen in dem Park."] * 5, "de"), 2, 5, "de") == [
+        "Bank",
+        "stehen",
+    ]

@@ -150,7 +150,7 @@ def test_a_slim_model_needs_the_very_encoder_and_fetches_nothing_itself(polylm, 
     assert polylm(*arguments("hf://team/tiny", slim, "--slim")).status == 0
     assert (slim / "model.safetensors").stat().st_size < 3000
     np.testing.assert_allclose(answers(slim), answers(induced), atol=0.02)
-    assert polylm("senses", slim, "otter").out == polylm("senses", induced, "otter").out
+    assert len({polylm("senses", folder, "otter", "--neighbours=0").out for folder in (slim, induced)}) == 1
 
     (config,) = hub.cache.rglob("config.json")
     edit(config, '"num_attention_heads": 2', '"num_attention_heads": 4')

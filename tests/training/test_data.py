@@ -84,7 +84,7 @@ def test_targets_follow_the_rate_and_the_policy(toy_batches):
         ).all()
         assert not np.isin(shown, [batches.start, batches.end, batches.pad]).any()
         fates.update(
-            masked=int((shown == batches.mask).sum()), kept=int((shown == batch.targets).sum()), all=len(shown)
+            masked=int((shown == batches.masker.mask).sum()), kept=int((shown == batch.targets).sum()), all=len(shown)
         )
         tokens += int(batch.lengths.sum()) - 2 * 32
     shares = fates["all"] / tokens, fates["masked"] / fates["all"], fates["kept"] / fates["all"]

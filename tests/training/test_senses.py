@@ -132,3 +132,8 @@ def test_the_split_undoes_the_first_stages_tilt_towards_rare_words(train, tmp_pa
     common, rare = vocabulary.id("."), vocabulary.id("otter")
     odds = biases[model.model.sense_rows[common, 0] - 1] - biases[model.model.sense_rows[rare, 0] - 1]
     assert odds.exp() == pytest.approx(vocabulary.counts[common] / vocabulary.counts[rare], rel=0.05)
+
+
+def test_induce_finds_the_topics_that_a_collapsed_model_with_few_words_has_lost(tmp_path):
+    polylm_torch.induce(polylm_torch.load(FINISHED), TOY_CORPUS, list(TOPICS)).save(tmp_path / "induced")
+    assert purity(tmp_path / "induced") > 0.9

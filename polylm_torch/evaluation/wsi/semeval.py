@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import POS_NAMES, Instance
+from polylm_torch.evaluation.instances import Instance
 from polylm_torch.evaluation.wsi.keys import Key, read_key
 from polylm_torch.evaluation.xml import Node, read_xml
-from polylm_torch.text.forms import is_form_of
+from polylm_torch.text.forms import POS_NAMES, is_form_of
 from polylm_torch.text.lemmatiser import lemmatise
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.tokeniser import map_tokens

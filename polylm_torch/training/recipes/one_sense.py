@@ -75,7 +75,9 @@ class PackedBatches(Batches):
         self, corpus: Corpus, vocabulary: Vocabulary, options: TrainingOptions, seed: int, max_seq_len: int
     ) -> None:
         super().__init__(corpus, vocabulary, options, seed)
-        self.target_probability = np.where(self.target_probability > 0, target_probabilities(vocabulary), 0)
+        self.masker.target_probability = np.where(
+            self.masker.target_probability > 0, target_probabilities(vocabulary), 0
+        )
         lengths = np.array([2, 3, 4, 4], np.int64) * max_seq_len // 4
         self._sizes = np.clip(lengths - 2, 1, len(corpus.ids))
 

@@ -13,7 +13,7 @@ from polylm_torch.checkpoint.options import TrainingOptions, with_flags
 from polylm_torch.checkpoint.state import Checkpoint, Restart, Run
 from polylm_torch.corpus.store import Corpus
 from polylm_torch.errors import InputError
-from polylm_torch.induction.induce import induce_senses
+from polylm_torch.induction.from_corpus import induce_senses
 from polylm_torch.induction.surgery import add_disambiguation_encoder
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import choose_precision

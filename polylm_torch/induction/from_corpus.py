@@ -1,20 +1,22 @@
-"""Give words senses from their contexts in a corpus."""
+"""Give words more senses from their contexts in a prepared corpus, for training to go on with."""
 
 import logging
 import math
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from polylm_torch.corpus.store import Corpus
+from polylm_torch.induction.clustering import cluster, linear_rule
 from polylm_torch.induction.contexts import sample_contexts
+from polylm_torch.induction.substitutes import Substitutes
 from polylm_torch.induction.surgery import Grown, Split, jitter, split_senses
-from polylm_torch.induction.topical import CONTEXTS_A_WORD, Splitter
 from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
+
+CONTEXTS_A_WORD = 500
 
 _SPARE_SHARE = 0.02  # of a sense that the corpus shows no use for
 
@@ -29,10 +31,8 @@ def induce_senses(
     """
     vocabulary = model.vocabulary
     totals = dict(zip(vocabulary.encode(wanted), wanted.values(), strict=True))
-    # A few other frequent words show the splitter what contexts are like in general, however few are wanted.
-    others = np.setdiff1d(np.argsort(-corpus.counts, kind="stable")[:1000:30], vocabulary.unpredictable_ids)
-    contexts = sample_contexts(model, corpus, [*totals, *(others if only_add else ())], CONTEXTS_A_WORD, seed)
-    splitter, generator, model = Splitter(contexts.values()), torch.Generator().manual_seed(seed), model.on()
+    contexts = sample_contexts(model, corpus, list(totals), CONTEXTS_A_WORD, seed)
+    substitutes, generator, model = Substitutes(model), torch.Generator().manual_seed(seed), model.on()
     network = model.network
     E, b = network.embeddings.detach(), network.inventory().output_biases.detach()
 
@@ -41,13 +41,19 @@ def induce_senses(
         rows = network.sense_rows[token, : vocabulary.n_senses[token]]
         n_parts = 1 + total - len(rows)
         if token in contexts:
-            r = contexts[token].vectors.float()
+            r = contexts[token].float()
             choices = (r @ E[rows].T + b[rows]).argmax(1)
             slot = int(choices.mode().values)
-            found = splitter.clusters(r[choices == slot], n_parts, merge=not only_add)
-            split = Split(slot, found.embedding_shifts, found.bias_shifts, found.shares.log())
+            r = r[choices == slot]
+            # A model that is still weak tells little by its substitutes, and training can use a spare sense.
+            bags = substitutes.bags(vocabulary.tokens[token], r).weights
+            members = cluster(r, bags, n_parts, substitutes.by_chance, fewest=n_parts if only_add else 2)
+            shares, shifts, biases = linear_rule(r, members)
+            # In its own contexts, the word stays as likely as it was.
+            split = Split(slot, shifts, biases - (r @ shifts.T + biases).logsumexp(1).mean(), shares.log())
             if only_add:
-                split = _around(split, int((found.centres @ E.T + b).log_softmax(1)[:, rows[slot]].argmax()))
+                centres = members.T @ r / members.sum(0)[:, None]
+                split = _around(split, int((centres @ E.T + b).log_softmax(1)[:, rows[slot]].argmax()))
         else:
             slot = int(network.mean_qp[token].argmax())
             split = Split(slot, torch.zeros(1, E.shape[1]), torch.zeros(1), torch.zeros(1))

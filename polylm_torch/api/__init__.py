@@ -1,0 +1,1 @@
+"""What Python programs call: plain strings in, and NumPy arrays and small dataclasses out."""

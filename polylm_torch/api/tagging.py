@@ -1,0 +1,68 @@
+"""Label every word of raw texts that has several senses."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from polylm_torch.errors import InputError
+from polylm_torch.inference.queries import Query, make_query, probabilities_of_targets
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.focus import place_of, words_at
+from polylm_torch.text.streams.base import TokenStream, Word
+from polylm_torch.text.streams.plain import as_pretokenized
+from polylm_torch.text.words import Finder
+
+_QUERIES_AT_ONCE = 4096  # each holds a window of its own
+
+
+@dataclass(frozen=True)
+class Tag:
+    text: str  # as it appears
+    start: int
+    end: int
+    word: str  # as the model knows it
+    sense: int  # the likeliest, from 1
+    probabilities: list[float]
+
+
+class Tagger:
+    def __init__(self, model: SenseModel) -> None:
+        vocabulary, self._model = model.vocabulary, model
+        words = [token for token, n in zip(vocabulary.tokens, vocabulary.n_senses, strict=True) if n > 1]
+        self._with_senses = set(vocabulary.encode(words))
+        # Pieces do not show where a word ends, nor which lemma it has.
+        is_needed = model.stream.has_pieces
+        self._finder = Finder(words, model.stream.language, vocabulary.spelling.lower_case) if is_needed else None
+
+    def tag(
+        self, texts: Sequence[str], source: str, words: Sequence[str] | None, pretokenized: bool
+    ) -> list[list[Tag]]:
+        model = self._model
+        stream = as_pretokenized(model.stream) if pretokenized else model.stream
+        wanted = self._with_senses if words is None else set(map(self._id_with_senses, words))
+        found = ((number, *x) for number, text in enumerate(texts) for x in self._queries(text, stream, wanted))
+        tags: list[list[Tag]] = [[] for _ in texts]
+        while some := list(islice(found, _QUERIES_AT_ONCE)):
+            answers = probabilities_of_targets(model, [query for *_, query in some], source)
+            for (number, start, end, query), p in zip(some, answers, strict=True):
+                word = model.vocabulary.tokens[query.target]
+                tags[number].append(Tag(texts[number][start:end], start, end, word, int(p.argmax()) + 1, p.tolist()))
+        return tags
+
+    def _id_with_senses(self, word: str) -> int:
+        entry = self._model.entry(self._model.stream.names(word, Word(word)))
+        if self._model.n_senses(entry) == 1:
+            raise InputError(f"{word!r} has no senses to tell apart in this model; `polylm induce` can give it some")
+        return self._model.word_id(entry)
+
+    def _queries(self, text: str, stream: TokenStream, wanted: set[int]) -> Iterator[tuple[int, int, Query]]:
+        model, sentence = self._model, stream.read(text)
+        mentioned: dict[tuple[int, int], list[str]] = {}
+        for word, start, end in self._finder.find(text) if self._finder else ():
+            mentioned.setdefault((start, end), []).append(word)
+        for start, end in mentioned if self._finder else ((x.start, x.end) for x in sentence.words if x.end > x.start):
+            if words := words_at(sentence.words, start, end, stream):
+                place = place_of(text, sentence, words, stream)
+                names = mentioned.get((start, end), place.names)
+                if names := [name for name in names if name in model and model.word_id(name) in wanted]:
+                    yield start, end, make_query(model, place._replace(names=names))

@@ -1,0 +1,102 @@
+"""What a study of usage finds. The fields are named as the JSON's keys and the CSV's columns are."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from polylm_torch.usage.statistics import LEVEL
+
+SURE_FROM = 0.7  # the probability of the likeliest sense
+
+
+class Occurrence(NamedTuple):
+    word: str
+    group: str
+    sense: int  # from 1
+    probability: float
+    unsure: bool
+    form: str
+    text: str
+    start: int
+    end: int
+    file: str
+    line: int
+    id: str
+
+
+@dataclass(frozen=True)
+class SenseInUse:
+    number: int
+    substitutes: list[str]
+    examples: list[Occurrence]  # the most typical first, from each group in turn
+
+
+class Sampled(NamedTuple):
+    occurrences: list[Occurrence]
+    vectors: np.ndarray
+
+
+@dataclass(frozen=True)
+class WordUsage:
+    word: str
+    origin: str  # of its senses: `model`, `induced` from these sources, or `none`
+    senses: list[SenseInUse]
+    found: dict[str, int]  # by group, as are the next two: all its occurrences
+    counts: dict[str, list[int]]  # of those that were labelled, by sense
+    intervals: dict[str, list[list[float]]]  # of each sense's share
+    change: float | None  # these three are None unless it occurs in two groups
+    within: float | None
+    p: float | None
+    n_unsure: int
+    unsure: list[Occurrence]  # the least sure first
+    sampled: Sampled | None = field(default=None, repr=False, compare=False)  # only where it was asked for
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p <= LEVEL
+
+    @property
+    def excess(self) -> float:
+        """The part of the change score that is not just the word's variety."""
+        return (self.change or 0) - (self.within or 0)
+
+    @property
+    def shares(self) -> dict[str, list[float]]:
+        return {group: [n / max(1, sum(counts)) for n in counts] for group, counts in self.counts.items()}
+
+
+@dataclass(frozen=True)
+class Findings:
+    groups: list[str]
+    words: dict[str, WordUsage]  # those that differ most come first
+    absent: list[str]  # words that were asked about, and do not occur
+    sample: int | None
+    skipped: list[str]  # rows of a table
+    doubtful: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader has to know to judge the figures."""
+        words, notes = self.words.values(), []
+        if induced := [usage.word for usage in words if usage.origin == "induced"]:
+            notes.append(f"These words got their senses from these sources: {_some(induced)}.")
+        if without := [usage.word for usage in words if usage.origin == "none"]:
+            notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
+        if self.absent:
+            notes.append(f"These do not occur: {_some(self.absent)}.")
+        if self.sample and any(max(usage.found.values()) > self.sample for usage in words):
+            notes.append(f"Of a frequent word, {self.sample:,} occurrences in each group were drawn at random.")
+        if (n_tested := sum(usage.p is not None for usage in words)) > 1:
+            n = sum(usage.significant for usage in words)
+            notes.append(
+                f"{n:,} of {n_tested:,} words differ significantly (p at most {LEVEL}). "
+                f"Chance alone would make one in {round(1 / LEVEL)} do so."
+            )
+        if self.skipped or self.doubtful:
+            notes.append(f"Rows skipped: {len(self.skipped):,}; with offsets on another word: {len(self.doubtful):,}.")
+        return notes
+
+
+def _some(words: list[str], most: int = 20) -> str:
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if words[most:] else "")

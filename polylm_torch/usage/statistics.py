@@ -1,0 +1,85 @@
+"""How far a word's groups differ, and whether chance could have done that. docs/usage.md explains the figures.
+
+A text keeps to its topic, so neighbouring occurrences are not independent. The unit here is therefore a
+stretch of a group's text, and never the single occurrence.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import norm
+
+LEVEL = 0.05  # of the test, and of the intervals
+N_PERMUTATIONS = 999
+
+_STRETCHES_A_GROUP, _STRETCHES_IN_ALL = 20, 400
+
+
+class Change(NamedTuple):
+    between: float  # the mean cosine distance of two occurrences from different groups
+    within: float  # and from the same group
+    p: float
+
+
+def n_stretches(n_groups: int) -> int:
+    return max(2, min(_STRETCHES_A_GROUP, _STRETCHES_IN_ALL // n_groups))
+
+
+def change(bags: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> Change | None:
+    """`bags` are rows of length 1. Each pair of groups counts alike. It is None unless there are two groups."""
+    members = _one_hot(groups)
+    sizes = members.sum(0)
+    if len(sizes) < 2:
+        return None
+    cosines = bags @ bags.T
+    totals = members.T @ cosines @ members
+    between = (totals / np.outer(sizes, sizes))[np.triu_indices(len(sizes), 1)].mean()
+    has_pairs = sizes > 1
+    within = (totals.diagonal() - sizes)[has_pairs] / (sizes * (sizes - 1))[has_pairs] if has_pairs.any() else between
+    return Change(float(1 - between), float(1 - np.mean(within)), _p_value(cosines, groups, stretches, seed))
+
+
+def _p_value(cosines: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> float:
+    """The stretches are dealt out to the groups at random. A group with a single one cannot be judged."""
+    units, unit_of = np.unique(np.stack([groups, stretches], 1), axis=0, return_inverse=True)
+    is_judged = np.bincount(units[:, 0])[units[:, 0]] > 1
+    labels = units[is_judged, 0]
+    if len(set(labels)) < 2:
+        return 1.0
+    averaging = _one_hot(unit_of.ravel())[:, is_judged]
+    averaging /= averaging.sum(0)
+    products, members, rng = averaging.T @ cosines @ averaging, _one_hot(labels), np.random.default_rng(seed)
+    observed = _separation(products, members)
+    as_large = sum(
+        _separation(products, rng.permutation(members)) >= observed * (1 - 1e-6) for _ in range(N_PERMUTATIONS)
+    )
+    return (1 + as_large) / (1 + N_PERMUTATIONS)
+
+
+def _separation(products: np.ndarray, members: np.ndarray) -> float:
+    """The spread of the groups' mean bags, over their sampling variance. That makes unequal groups comparable."""
+    sizes = members.sum(0)
+    of_means = members.T @ products @ members / np.outer(sizes, sizes)
+    variances = (products.diagonal() @ members / sizes - of_means.diagonal()) / (sizes - 1)
+    return float(max(0, of_means.diagonal().mean() - of_means.mean()) / (variances.mean() + 1e-9))
+
+
+def share_intervals(counts: np.ndarray) -> np.ndarray:
+    """[K, 2]: Wilson's intervals for the shares of senses, from counts [stretches, K].
+
+    Where the stretches disagree more than chance allows, the occurrences count as that many times fewer.
+    """
+    counts = counts[counts.sum(1) > 0]
+    sizes, n = counts.sum(1, keepdims=True), counts.sum()
+    if not n:
+        return np.tile([0.0, 1.0], (counts.shape[1], 1))
+    shares = counts.sum(0) / n
+    variance = ((counts - sizes * shares) ** 2).sum(0) * len(counts) / max(1, len(counts) - 1)
+    effective = n / np.maximum(1, variance / np.maximum(n * shares * (1 - shares), 1e-12))
+    z2 = norm.isf(LEVEL / 2) ** 2 / effective
+    centre, half = shares + z2 / 2, np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4)
+    return (np.stack([centre - half, centre + half], 1) / (1 + z2[:, None])).clip(0, 1)
+
+
+def _one_hot(labels: np.ndarray) -> np.ndarray:
+    return (labels[:, None] == np.unique(labels)).astype(np.float64)
