@@ -62,7 +62,7 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
 def _panels(n: int) -> tuple[Figure, Iterator[Axes]]:
     columns = n if n <= 3 else math.ceil(math.sqrt(n))
     rows = -(-n // columns)
-    figure = Figure(figsize=(6.5 * columns, 6 * rows), dpi=110)
+    figure = Figure(figsize=(5.5 * columns, 5 * rows), dpi=110)
     figure.subplots_adjust(0.01, 0.01, 0.99, 0.99, 0.02, 0.02)
     return figure, (figure.add_subplot(rows, columns, number + 1, xticks=[], yticks=[]) for number in range(n))
 
@@ -74,7 +74,8 @@ def _colour(number: int) -> str:
 def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int) -> None:
     angles = np.pi / 2 + np.pi * (2 * np.arange(len(senses)) + 1 - len(senses) % 2) / len(senses)
     corners = np.stack([np.cos(angles), np.sin(angles)], 1) * (len(senses) > 1)
-    axes.set(xlim=(-1.55, 1.55), ylim=(-1.45, 1.45))
+    (left, bottom), (right, top) = corners.min(0) - 0.4, corners.max(0) + 0.4
+    axes.set(xlim=(left, right), ylim=(bottom, top))
     labels, points = [], list(corners)
     for sense, corner in zip(senses, corners, strict=True):
         axes.scatter(

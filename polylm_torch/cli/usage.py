@@ -83,12 +83,11 @@ def _detail(usage: "WordUsage") -> str:
         low, high = usage.intervals[group][k]
         return f"{shares[group][k]:.0%} ({100 * low:.0f}-{100 * high:.0f})"
 
-    senses = range(len(usage.senses))
-    names = [f"#{sense.number} {' '.join(sense.substitutes[:5])}" for sense in usage.senses]
+    names = {sense.number - 1: f"#{sense.number} {' '.join(sense.substitutes[:5])}" for sense in usage.senses_in_use}
     if len(groups) <= _MOST_COLUMNS:
-        return "\n".join([*lines, table(["", *groups], [[names[k], *(share(x, k) for x in groups)] for k in senses])])
-    rows = [[group, *(share(group, k) for k in senses)] for group in groups]
-    return "\n".join([*lines, *names, table(["", *(f"#{k + 1}" for k in senses)], rows)])
+        return "\n".join([*lines, table(["", *groups], [[names[k], *(share(x, k) for x in groups)] for k in names])])
+    rows = [[group, *(share(group, k) for k in names)] for group in groups]
+    return "\n".join([*lines, *names.values(), table(["", *(f"#{k + 1}" for k in names)], rows)])
 
 
 def _ranking(findings: "Findings") -> str:

@@ -62,6 +62,14 @@ class WordUsage:
         return (self.change or 0) - (self.within or 0)
 
     @property
+    def senses_in_use(self) -> list[SenseInUse]:
+        """Those that occur, the commonest first."""
+        totals = {
+            sense.number: sum(counts[sense.number - 1] for counts in self.counts.values()) for sense in self.senses
+        }
+        return sorted((sense for sense in self.senses if totals[sense.number]), key=lambda sense: -totals[sense.number])
+
+    @property
     def shares(self) -> dict[str, list[float]]:
         return {group: [n / max(1, sum(counts)) for n in counts] for group, counts in self.counts.items()}
 

@@ -17,6 +17,7 @@ from polylm_torch.usage.results import Occurrence, Sampled, SenseInUse, WordUsag
 
 N_EXAMPLES = 12  # of each sense, and of the unsure occurrences
 
+_LEAST_FOR_SUBSTITUTES = 10  # occurrences of a sense
 _KEPT_A_GROUP, _KEPT_IN_ALL = 500, 2000  # from which the change score and the examples come
 
 
@@ -56,9 +57,13 @@ class Tally:
         stored, senses = model.vocabulary.substitutes.get(self._word, []), []
         for number in range(1, model.n_senses(self._word) + 1):
             members = labels == number
-            typical = stored[number - 1 : number] or [substitutes.typical(self._word, bags, members)]
+            # A text can use a sense in a way of its own, as the Bible does `host`.
+            if stored[number - 1 :] and (origin == "induced" or members.sum() < _LEAST_FOR_SUBSTITUTES):
+                typical = stored[number - 1]
+            else:
+                typical = substitutes.typical(self._word, bags, members) if members.any() else []
             examples = _typical([x for x in occurrences if x.sense == number], vectors[members], groups)
-            senses.append(SenseInUse(number, typical[0] if stored or members.any() else [], examples))
+            senses.append(SenseInUse(number, typical, examples))
         group_numbers = np.array([groups.index(occurrence.group) for occurrence in occurrences], np.int64)
         change = statistics.change(bags.weights.numpy(), group_numbers, np.array([x.stretch for x in kept]), seed)
         return WordUsage(
