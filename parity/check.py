@@ -31,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--self_test", action="store_true", help="also plant each known fault in the port, and require it to be caught")
     add("--seed", type=arguments.at_least(0), default=0, help="chooses the batches (default 0)")
     add("--towers", type=arguments.at_least(1), default=2, help="batches in a step that has several (default 2)")
+    add("--compile", action="store_true", help="take the steps as `polylm train --compile` does")
     arguments.add_json(parser)
     arguments.add_runtime(parser, device="cpu")
     arguments.add_source_options(parser)
@@ -42,6 +43,8 @@ def _check(args: Namespace) -> int:
         raise InputError("--record and --corpus belong to the live check; a recording brings its own batches")
     if args.reference and (args.torch or args.self_test or not args.against):
         raise InputError("--reference needs --against, and does not go with --torch or --self_test")
+    if args.compile and (args.self_test or args.reference):
+        raise InputError("--compile does not go with --reference, or with --self_test, which patches eager code")
 
     log.info("opening %s", args.ckpt)
     from parity.run import CheckOptions, run_check
@@ -61,6 +64,7 @@ def _check(args: Namespace) -> int:
         towers=args.towers,
         device=args.device,
         precision=args.precision,
+        compiled=args.compile,
     )
     with fast_products():  # as in `polylm train`
         report = run_check(options)

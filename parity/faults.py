@@ -128,7 +128,7 @@ def _same_masks(right: Any, *arguments: Any) -> Any:
 @_fault("torch's Adam", "training.adam:TensorFlowAdam.step")
 def _torch_adam(right: Any, optimiser: Any, *rest: Any) -> Any:
     # Torch adds epsilon after correcting v's bias, which comes to this.
-    with patch.object(adam, "EPSILON", adam.EPSILON * math.sqrt(1 - optimiser.beta2_power)):
+    with patch.object(adam, "EPSILON", adam.EPSILON * math.sqrt(1 - optimiser.powers[1])):
         return right(optimiser, *rest)
 
 

@@ -9,8 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from parity.recording import Arrays, ReplayError
+from polylm_torch.model.batch import Batch
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.dropout import Masks
+from polylm_torch.model.dropout import Masks, TensorMasks
 
 
 def sites(config: ModelConfig) -> Iterator[str]:
@@ -63,6 +64,25 @@ class GivenMasks(Masks):
     def dropped(self, shape: Sequence[int], rate: float) -> Tensor:
         return (~self.kept(shape, rate, torch.device("cpu"))).flatten().nonzero()[:, 0]
 
+    def for_compiling(self, batch: Batch) -> TensorMasks:
+        """The recorded masks, padded as the batch has been."""
+        L, masks = batch.masked.shape[1], []
+        while self._sites:
+            site = self._sites.popleft()
+            mask = torch.from_numpy(self._inputs[site])
+            spare = L - mask.shape[-2]
+            masks.append(F.pad(mask, [0, spare, 0, spare] if site.endswith("probabilities") else [0, 0, 0, spare]))
+        return _ListedMasks(batch.target_positions.clone(), *masks)
+
     def require_all_used(self) -> None:
         if self._sites:
             raise ReplayError(f"the port never applied {self._sites[0]}")
+
+
+class _ListedMasks(TensorMasks):
+    """Its tensors are the targets' positions, and then the masks in order."""
+
+    def kept(self, shape: Sequence[int], rate: float, device: torch.device) -> Tensor:
+        self.n_asked += 1
+        mask = self.tensors[self.n_asked]
+        return mask.flatten(0, 1)[self.tensors[0]] if len(shape) == 2 else mask

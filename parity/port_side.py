@@ -21,6 +21,7 @@ from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.losses import compute_losses, log_token_probability
 from polylm_torch.sense_model import build_network
 from polylm_torch.text.focus import locate
+from polylm_torch.training.compiled import CompiledTrainer
 from polylm_torch.training.stage import Stage
 from polylm_torch.training.step import Trainer
 
@@ -30,9 +31,14 @@ _PASSES = {"disambiguation": "disambiguation_masked", "prediction": "prediction"
 
 class PortSide:
     def __init__(
-        self, checkpoint: Checkpoint, device: torch.device = CPU, precision: torch.dtype = torch.float32
+        self,
+        checkpoint: Checkpoint,
+        device: torch.device = CPU,
+        precision: torch.dtype = torch.float32,
+        compiled: bool = False,
     ) -> None:
-        self.name = f"polylm_torch, {device}, {str(precision).removeprefix('torch.')}"
+        self.name = f"polylm_torch, {device}, {str(precision).removeprefix('torch.')}" + ", compiled steps" * compiled
+        self._kind = CompiledTrainer if compiled else Trainer
         self.vocabulary, self.global_step = checkpoint.model.vocabulary, checkpoint.training.global_step
         self._checkpoint, self._device, self._precision = checkpoint, device, precision
 
@@ -80,7 +86,7 @@ class PortSide:
         if self._trainer is None:
             model = replace(self._model, network=build_network(config, self.vocabulary, self._model.weights))
             start = Checkpoint(model, self._state)
-            self._trainer = Trainer(start, self._device, self._precision, masks=lambda *key: self._masks[key])
+            self._trainer = self._kind(start, self._device, self._precision, masks=lambda *key: self._masks[key])
         self._masks: dict[tuple[int, int], GivenMasks] = {
             (self._trainer.global_step, number): GivenMasks(config, tower) for number, tower in enumerate(towers)
         }

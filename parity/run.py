@@ -55,6 +55,7 @@ class CheckOptions:
     towers: int = 2
     device: str = "cpu"
     precision: str = "float32"
+    compiled: bool = False  # the steps
 
 
 def run_check(options: CheckOptions) -> Report:
@@ -74,7 +75,9 @@ def run_check(options: CheckOptions) -> Report:
 
         write = stack.enter_context(recording_writer(options.record_to)) if options.record_to else lambda _: None
         side: Side = (
-            _reference(checkpoint, stack) if options.check_reference else PortSide(converted, device, precision)
+            _reference(checkpoint, stack)
+            if options.check_reference
+            else PortSide(converted, device, precision, options.compiled)
         )
         if options.against:
             script = identity = read_recording(options.against)
@@ -141,7 +144,10 @@ def _examinations(
     if not options.check_reference:
         device, rate = choose_device(options.device), dropout_rate(checkpoint)
         yield "the trainer's batches", lambda: list(check_masking(checkpoint, options.seed))
-        yield "the trainer's dropout masks", lambda: list(check_dropout_draws(rate, options.seed, device))
+        yield (
+            "the trainer's dropout masks",
+            lambda: list(check_dropout_draws(rate, options.seed, device, options.compiled)),
+        )
 
 
 def _examine(

@@ -17,7 +17,7 @@ from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.corpus.store import Corpus
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
-from polylm_torch.model.dropout import Dropout
+from polylm_torch.model.dropout import Dropout, HashedMasks
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training import step
 from polylm_torch.training.batches import Batches
@@ -40,11 +40,15 @@ def check_masking(checkpoint: Checkpoint, seed: int) -> Iterator[Check]:
             yield Check("masking shares (deviations)", f"masking: {figure}", deviations, DEVIATIONS)
 
 
-def check_dropout_draws(rate: float, seed: int, device: torch.device) -> Iterator[Check]:
+def check_dropout_draws(rate: float, seed: int, device: torch.device, compiled: bool) -> Iterator[Check]:
     """The trainer's own masks drop at their rate, and no two of them are related."""
 
     def two_sites(global_step: int, tower: int) -> list[np.ndarray]:
-        dropout = Dropout(rate, step.seeded_masks(seed, device)(global_step, tower))
+        masks = step.seeded_masks(seed, device)(global_step, tower)
+        if compiled:  # these masks take nothing from the batch
+            hashed = HashedMasks(*(x.to(device) for x in masks.for_compiling(Batch(*torch.zeros(5, 0))).tensors))
+            return [~hashed.kept([_DROPOUT_ELEMENTS], rate, device).cpu().numpy() for _ in range(2)]
+        dropout = Dropout(rate, masks)
         return [(ops.drop(torch.ones(_DROPOUT_ELEMENTS, device=device), dropout) == 0).cpu().numpy() for _ in range(2)]
 
     first, next_site = two_sites(0, 0)

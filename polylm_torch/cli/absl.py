@@ -16,9 +16,14 @@ log = logging.getLogger(__name__)
 OTHER_FLAGS = (
     *("model_dir", "corpus_path", "vocab_path", "n_senses_file", "checkpoint_version", "gpus"),
     *("init_from", "steps", "preset", "seed", "device", "precision", "accumulate", "valid_path", "extend_vocab"),
-    *("token_stream", "allow_mismatch", "text", "text_format", "text_field", "language"),
+    *("token_stream", "allow_mismatch", "text", "text_format", "text_field", "language", "compile"),
 )
-BOOLEAN_FLAGS = {"extend_vocab", "allow_mismatch", *(name for name, kind in FLAG_TYPES.items() if kind is bool)}
+BOOLEAN_FLAGS = {
+    "compile",
+    "extend_vocab",
+    "allow_mismatch",
+    *(name for name, kind in FLAG_TYPES.items() if kind is bool),
+}
 # The original's flags that play no part in training, and those of absl and TensorFlow.
 _IRRELEVANT = re.compile(
     r"(no)?(mode|lemmatize|pos_tagger_root|sense_prob_source|(wsi|wic|wsd)_\w+|help(full|short|xml)|only_check_args"

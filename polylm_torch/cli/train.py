@@ -40,6 +40,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--seed", type=at_least(0), help="default 0")
     add("--device", default="auto", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
     add("--precision", choices=["float32", "bfloat16"], help="default float32")
+    _add_switch(parser, "compile", "compile the step, which takes minutes and pays on a GPU")
     add("--gpus", type=gpu_list, default=(), metavar="0,1", help="start one rank for each")
     add("--accumulate", type=at_least(1), metavar="N", help="towers for each rank (default: keep the run's total)")
     add("--flagfile", metavar="FILE", help="read flags from a file, one a line")

@@ -25,6 +25,7 @@ COLUMNS = Columns(
         **dict.fromkeys(["indexes_target_token", "positions"], "span"),
     },
 )
+_LONGEST_ENDING = 4
 _POS_SUFFIXES = {"nn": "noun", "vb": "verb", "jj": "adj", "rb": "adv"}  # as in DWUG's `plane_nn`
 
 
@@ -123,7 +124,7 @@ def _span(cells: Cells, lemma: str, stream: TokenStream) -> tuple[Span, str]:
     # Some of RUSSE's files count the last character in, and some offsets take in the next space or sign.
     for stop in end, end + 1, end - 1:
         is_whole = start < stop <= len(text) and not (is_inside_word(text, start) or is_inside_word(text, stop))
-        if is_whole and is_form_of(text[start:stop], lemma, stream.language):
+        if is_whole and _may_be(text[start:stop], lemma, stream.language):
             return (start, stop), ""
     if not start < end <= len(text):
         raise InputError(f"the span {given} is not within the sentence's {len(text)} characters")
@@ -132,6 +133,12 @@ def _span(cells: Cells, lemma: str, stream: TokenStream) -> tuple[Span, str]:
     while is_inside_word(text, end):
         end += 1
     return (start, end), f"the offsets are on {text[start:end][:40]!r}, which is no known form of {lemma!r}"
+
+
+def _may_be(form: str, lemma: str, language: str) -> bool:
+    """Outside English the lemmatiser knows one lemma for a form, and misses many endings."""
+    has_ending = form.lower().startswith(lemma.lower()) and len(form) <= len(lemma) + _LONGEST_ENDING
+    return is_form_of(form, lemma, language) or (language != "en" and has_ending)
 
 
 def _given_span(cells: Cells) -> Span | None:

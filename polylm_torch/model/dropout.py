@@ -13,6 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from polylm_torch.model.batch import Batch
+
+_LOW_BITS = 0xFFFFFFFF
+
 
 class Masks:
     """Draws a new mask at each call, in either of two forms. With no generator it uses torch's own."""
@@ -37,6 +41,34 @@ class Masks:
         gaps[0] -= 1
         positions = torch.from_numpy(gaps).cumsum_(0)
         return positions[: int(np.searchsorted(gaps, size))]
+
+    def for_compiling(self, batch: Batch) -> "TensorMasks":
+        """Masks that serve in place of these, for that batch, in a graph that can hold no generator."""
+        seed = self.generator.initial_seed() if self.generator else int(torch.randint(1 << 62, ()))
+        return HashedMasks(torch.tensor([seed & _LOW_BITS, seed >> 32]))
+
+
+class TensorMasks(Masks):
+    """Masks that are a function of some tensors, and of how many have been asked for."""
+
+    def __init__(self, *tensors: Tensor) -> None:
+        self.tensors, self.n_asked = tensors, 0
+
+
+class HashedMasks(TensorMasks):
+    """A hash of each element's index decides, so that a compiled kernel needs no mask in memory."""
+
+    def kept(self, shape: Sequence[int], rate: float, device: torch.device) -> Tensor:
+        (key,) = self.tensors
+        self.n_asked += 1
+        index = torch.arange(math.prod(shape), device=device).view(tuple(shape))
+        x = _scrambled(_scrambled((index + (key[0] + self.n_asked * 0x9E3779B1)) & _LOW_BITS))
+        return _scrambled(x ^ key[1] ^ self.n_asked) >= int(rate * (1 << 32))
+
+
+def _scrambled(x: Tensor) -> Tensor:
+    """Mixes 32 bits. The factor is under 2^31, so the product cannot overflow."""
+    return ((x ^ (x >> 16)) * 0x735A2D97) & _LOW_BITS
 
 
 @cache

@@ -22,7 +22,7 @@ def log_token_probability(outputs: Outputs) -> Tensor:
     return outputs.log_p.logsumexp(-1).clamp(min=LOG_PROBABILITY_FLOOR)
 
 
-def distinctness(log_qp: Tensor, dl_r: float) -> Tensor:
+def distinctness(log_qp: Tensor, dl_r: float | Tensor) -> Tensor:
     """log(sum of qp^r) / r, which is 0 when one sense has all the probability, and less otherwise."""
     return (dl_r * log_qp).logsumexp(-1) / dl_r
 
@@ -33,11 +33,16 @@ def match(qp: Tensor, qd: Tensor) -> Tensor:
     return (qp * qd).sum(-1) / (qp.norm(dim=-1) * qd.norm(dim=-1) + 1e-10)
 
 
-def compute_losses(outputs: Outputs, dl_r: float, ml_coeff: float) -> Losses:
-    polysemous = ((outputs.log_qp != -torch.inf).sum(-1) > 1).to(outputs.log_qp.dtype)
+def compute_losses(
+    outputs: Outputs, dl_r: float | Tensor, ml_coeff: float | Tensor, counted: Tensor | None = None
+) -> Losses:
+    """`counted` [T] is False for targets that only fill a batch up."""
+    log_p = log_token_probability(outputs)
+    counted = torch.ones_like(log_p) if counted is None else counted.to(log_p.dtype)
+    polysemous = ((outputs.log_qp != -torch.inf).sum(-1) > 1) * counted
     weights = polysemous / (polysemous.sum() + 1e-6)
 
-    lm_loss = -log_token_probability(outputs).mean()
+    lm_loss = -(counted * log_p).sum() / counted.sum()
     d_loss = -(weights * distinctness(outputs.log_qp, dl_r)).sum()
     if outputs.qd is None:
         m_loss = torch.zeros_like(lm_loss)

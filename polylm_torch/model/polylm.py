@@ -165,8 +165,8 @@ class PolyLM(nn.Module):
         return ops.for_each_token(tokens, mean_sense)
 
     @torch.no_grad()
-    def update_running_means(self, targets: Tensor, outputs: Outputs, enabled: Tensor) -> None:
+    def update_running_means(self, targets: Tensor, qp: Tensor, qd: Tensor | None, enabled: Tensor) -> None:
         """Move mean_qp and mean_qd. `enabled` is a boolean tensor, so that no GPU has to be waited for."""
-        for mean, q in (self.mean_qp, outputs.log_qp.exp()), (self.mean_qd, outputs.qd):
+        for mean, q in (self.mean_qp, qp), (self.mean_qd, qd):
             if q is not None:
                 mean.index_add_(0, targets, torch.where(enabled, RUNNING_MEAN_RATE * (q - mean[targets]), 0))

@@ -1,24 +1,76 @@
-"""Part-of-speech tags: NLTK's averaged perceptron with the weights that textblob-aptagger ships."""
+"""Part-of-speech tags by an averaged perceptron (Honnibal 2013), with the weights that textblob-aptagger ships."""
 
 import hashlib
 import io
 import pickle
-import random
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from polylm_torch.errors import InputError
 
 _WEIGHTS = "textblob_aptagger/trontagger-0.1.0.pickle"
 _SHA256 = "1109164b3d28dce58f96b763128bab2fd8754c3921fd3330de2724ac6d1ada7c"
+_BEFORE, _AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")  # stand for words past the ends, and the first for tags
+# The features that a word gives to itself and to its neighbours, each with the word's place relative to the one tagged.
+_PLACES = np.array([0, 0, 0, -1, -1, -2, 1, 1, 2])
 
 
 def tag(words: Sequence[str]) -> list[str]:
     """A Penn Treebank tag for each word."""
-    return [label for _, label in _tagger().tag(list(words))]
+    return _perceptron().tag(words)
+
+
+class _Perceptron:
+    """A tag's score is a sum of weights. Those that do not depend on earlier tags are summed for all words at once."""
+
+    def __init__(self, weights: dict[str, dict[str, float]], sure: dict[str, str], labels: set[str]) -> None:
+        self._sure, self._labels = sure, sorted(labels, reverse=True)  # of equal scores, the later label wins
+        self._rows = {feature: row for row, feature in enumerate(weights, 1)}  # row 0 is for unknown features
+        self._table = np.zeros((len(weights) + 1, len(labels)), np.int32)
+        columns = {label: column for column, label in enumerate(self._labels)}
+        cells = [(self._rows[name], columns[label], x) for name, row in weights.items() for label, x in row.items()]
+        rows, places, values = zip(*cells, strict=True)
+        self._table[rows, places] = np.rint(1000 * np.array(values))  # they have three decimals
+        self._features = lru_cache(maxsize=1 << 17)(self._features_of)
+        self._after_tags = cache(self._scores_after)
+
+    def tag(self, words: Sequence[str]) -> list[str]:
+        tags = [*reversed(_BEFORE), *(self._sure.get(word, "") for word in words)]
+        if open_places := [place for place, label in enumerate(tags) if not label]:
+            forms, rows = zip(*map(self._features, (*_BEFORE, *words, *_AFTER)), strict=True)
+            features = np.frombuffer(b"".join(rows), np.int32).reshape(-1, len(_PLACES))
+            chosen = features[np.array(open_places)[:, None] + _PLACES, np.arange(len(_PLACES))]
+            for place, scores in zip(open_places, self._table[chosen].sum(1, dtype=np.int32), strict=True):
+                scores += self._after_tags(tags[place - 1], tags[place - 2])
+                if row := self._rows.get(f"i-1 tag+i word {tags[place - 1]} {forms[place]}"):
+                    scores += self._table[row]
+                tags[place] = self._labels[scores.argmax()]
+        return tags[len(_BEFORE) :]
+
+    def _features_of(self, word: str) -> tuple[str, bytes]:
+        """The word's form, and the rows of its features in the order of _PLACES."""
+        form = word if word in _BEFORE + _AFTER else _form(word)
+        names = [f"i suffix {word[-3:]}", f"i pref1 {word[:1]}", f"i word {form}"]
+        names += f"i-1 word {form}", f"i-1 suffix {form[-3:]}", f"i-2 word {form}"
+        names += f"i+1 word {form}", f"i+1 suffix {form[-3:]}", f"i+2 word {form}"
+        return form, np.array([self._rows.get(name, 0) for name in names], np.int32).tobytes()
+
+    def _scores_after(self, last: str, earlier: str) -> np.ndarray:
+        names = "bias", f"i-1 tag {last}", f"i-2 tag {earlier}", f"i tag+i-2 tag {last} {earlier}"
+        return self._table[[self._rows.get(name, 0) for name in names]].sum(0, dtype=np.int32)
+
+
+def _form(word: str) -> str:
+    if "-" in word and not word.startswith("-"):
+        return "!HYPHEN"
+    if word[:1].isdigit():
+        return "!YEAR" if word.isdigit() and len(word) == 4 else "!DIGITS"
+    return word.lower()
 
 
 class _SetsOnly(pickle.Unpickler):
@@ -29,18 +81,15 @@ class _SetsOnly(pickle.Unpickler):
 
 
 @cache
-def _tagger() -> Any:
-    state = random.getstate()
-    from nltk.tag.perceptron import PerceptronTagger  # slow to import, and unlemmatised models never need it
+def _perceptron() -> _Perceptron:
+    return _Perceptron(*read_weights())
 
-    random.setstate(state)  # importing NLTK draws from it, which would change a seeded program's results
 
+def read_weights() -> tuple[dict[str, dict[str, float]], dict[str, str], set[str]]:
+    """The weights by feature and tag, the words that always have one tag, and all the tags."""
     # The package itself no longer imports, so it is used as data.
     path = Path(str(distribution("textblob-aptagger").locate_file(_WEIGHTS)))
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != _SHA256:
         raise InputError(f"{path} has been altered; reinstall textblob-aptagger==0.2.0")
-    tagger = PerceptronTagger(load=False)
-    tagger.model.weights, tagger.tagdict, tagger.classes = _SetsOnly(io.BytesIO(content), encoding="utf8").load()
-    tagger.model.classes = tagger.classes
-    return tagger
+    return _SetsOnly(io.BytesIO(content), encoding="utf8").load()

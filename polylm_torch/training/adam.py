@@ -25,11 +25,13 @@ Group = list[tuple[Tensor, Tensor, Tensor]]  # parameters, each with its m and v
 
 
 class Optimiser(Protocol):
+    powers: tuple[float, float]  # of Adam's two betas, which are all that counts its steps
+
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
         """Apply the gradients divided by `divisor`, unless `skip`."""
 
     def count_step(self) -> None:
-        """Called once a step is known to have been applied."""
+        """Called after each step. If that turns out to have been skipped, `powers` are put back."""
 
     def snapshot(self) -> AdamState:
         """A copy of the state, on the CPU."""
@@ -45,7 +47,7 @@ class TensorFlowAdam:
     ) -> None:
         """It has moments for all the parameters, but does not step those named in `leaving`."""
         state = state or AdamState({}, {}, BETA1, beta2)
-        self.beta2, self.beta1_power, self.beta2_power = beta2, state.beta1_power, state.beta2_power
+        self.beta2, self.powers = beta2, (state.beta1_power, state.beta2_power)
         self.m, self.v = (
             {
                 name: saved[name].to(x.device, copy=True) if saved else torch.zeros_like(x)
@@ -59,15 +61,15 @@ class TensorFlowAdam:
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
         """Neither tensor is read by the host, so a GPU is not waited for."""
         update = _fused_update if not ops.PLAIN_ONLY and _has_fused_kernel(divisor.device) else _plain_update
-        update(self._group, rate * math.sqrt(1 - self.beta2_power) / (1 - self.beta1_power), self.beta2, divisor, skip)
+        beta1_power, beta2_power = self.powers
+        update(self._group, rate * math.sqrt(1 - beta2_power) / (1 - beta1_power), self.beta2, divisor, skip)
 
     def count_step(self) -> None:
-        self.beta1_power = _float32_product(self.beta1_power, BETA1)
-        self.beta2_power = _float32_product(self.beta2_power, self.beta2)
+        self.powers = _float32_product(self.powers[0], BETA1), _float32_product(self.powers[1], self.beta2)
 
     def snapshot(self) -> AdamState:
         m, v = ({name: x.to("cpu", copy=True) for name, x in moments.items()} for moments in (self.m, self.v))
-        return AdamState(m, v, self.beta1_power, self.beta2_power)
+        return AdamState(m, v, *self.powers)
 
 
 def _plain_update(group: Group, rate: float, beta2: float, divisor: Tensor, skip: Tensor) -> None:

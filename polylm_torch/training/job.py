@@ -41,6 +41,7 @@ class Job:
     valid_path: Path | None = None
     seed: int | None = None
     precision: str | None = None
+    compile: bool = False
     device: str = "auto"
     gpus: tuple[int, ...] = ()
     accumulate: int | None = None

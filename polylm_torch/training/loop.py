@@ -1,17 +1,21 @@
 """The training loop. It runs a recipe's stages one after another, and knows none of them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
+from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Run
 from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DivergedError
+from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import choose_precision
 from polylm_torch.training import run_folder
+from polylm_torch.training.batches import Position
+from polylm_torch.training.compiled import CompiledTrainer
 from polylm_torch.training.job import Job
 from polylm_torch.training.monitor import Monitor
 from polylm_torch.training.plan import Progress, plan
@@ -20,6 +24,8 @@ from polylm_torch.training.saving import Saver
 from polylm_torch.training.step import Trainer
 
 log = logging.getLogger(__name__)
+
+STEPS_AT_ONCE = {"cuda": 20}  # by the kind of device
 
 # Entered while steps are being taken. When a signal's number appears in its list, the run saves and stops.
 SignalWatch = Callable[[], AbstractContextManager[list[int]]]
@@ -86,23 +92,14 @@ class _Loop:
         batches = stage.batches(start, self._corpus, self._run.seed)
         if ranks.rank == 0:
             self._saver = Saver(self._job, start, self._run, batches.pool(0), ranks.device)
-        trainer = Trainer(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
+        kind = CompiledTrainer if self._job.compile else Trainer
+        trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
         del start, self._progress
         self._saved_step, self._fault, stopped_by = trainer.global_step, None, 0
 
         with self._watch() as signals, closing(batches.stream(self._run.position)) as stream:
             while trainer.global_step < last_step and not stopped_by:
-                # Every rank walks the whole stream, so the position does not depend on their number.
-                towers, positions = zip(*islice(stream, n_towers), strict=True)
-                try:
-                    result = trainer.step(towers)
-                except DivergedError as error:
-                    self._save(trainer)
-                    raise self._diverged(f"{error}. Before it, {self._fault}" if self._fault else str(error)) from None
-                self._run = replace(self._run, position=positions[-1])
-                if ranks.rank == 0:
-                    tokens = sum(int(tower.lengths.sum()) for tower in towers)
-                    self._monitor.after_step(trainer.global_step, result, tokens, trainer.model)
+                self._take_steps(trainer, stream, n_towers, _steps_at_once(trainer, options, last_step))
                 stopped_by = ranks.largest(signals[0] if signals else 0)
                 if trainer.global_step % options.save_every == 0:
                     had_fault = self._fault
@@ -117,6 +114,19 @@ class _Loop:
             self._progress = Progress(trainer.checkpoint(), self._run)
             return ranks.largest(signals[0] if signals else 0)
 
+    def _take_steps(self, trainer: Trainer, stream: Iterator[tuple[Batch, Position]], n_towers: int, n: int) -> None:
+        # Every rank walks the whole stream, so the position does not depend on their number.
+        first, drawn = trainer.global_step + 1, [list(islice(stream, n_towers)) for _ in range(n)]
+        results, fault = trainer.steps([[batch for batch, _ in towers] for towers in drawn])
+        for step, result, towers in zip(count(first), results, drawn, strict=False):
+            self._run = replace(self._run, position=towers[-1][1])
+            if self._ranks.rank == 0:
+                tokens = sum(int(batch.lengths.sum()) for batch, _ in towers)
+                self._monitor.after_step(step, result, tokens, trainer.model)
+        if fault:
+            self._save(trainer)
+            raise self._diverged(f"{fault}. Before it, {self._fault}" if self._fault else fault)
+
     def _save(self, trainer: Trainer) -> None:
         if trainer.global_step > self._saved_step:
             self._fault = self._ranks.from_first(lambda: self._saver.save(trainer.checkpoint(), self._run))
@@ -124,3 +134,10 @@ class _Loop:
 
     def _diverged(self, fault: str) -> DivergedError:
         return DivergedError(f"training diverged: {fault}. {self._ranks.from_first(lambda: self._saver.way_back())}")
+
+
+def _steps_at_once(trainer: Trainer, options: TrainingOptions, last_step: int) -> int:
+    """A GPU is given several, so that it never waits for the host. They end where the model is looked at."""
+    step, most = trainer.global_step, STEPS_AT_ONCE.get(trainer.model.device.type, 1)
+    periods = options.print_every, options.test_every, options.save_every
+    return min(most, last_step - step, *(period - step % period for period in periods))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.dropout import Dropout, Masks
 from polylm_torch.model.losses import compute_losses
-from polylm_torch.model.polylm import Outputs
 from polylm_torch.training.adam import global_norm, gradient
 from polylm_torch.training.schedule import Rates
 from polylm_torch.training.stage import Stage
@@ -34,6 +34,14 @@ class StepResult(NamedTuple):
     lr: float
     dl_r: float
     ml_coeff: float
+
+
+class TowerResult(NamedTuple):
+    losses: Tensor  # [4]
+    targets: Tensor
+    qp: Tensor
+    qd: Tensor | None
+    counted: Tensor | bool = True  # [T, 1], where some targets only fill the batch up
 
 
 class Trainer:
@@ -57,56 +65,84 @@ class Trainer:
         self._stage, self._masks = stage or Stage(), masks or seeded_masks(seed, device)
         self._optimiser = self._stage.optimiser(self.model.network, checkpoint.training)
         self._start = replace(checkpoint.training, adam=None)
-        self._forward: nn.Module = self.model.network
-        if dist.is_initialized():
-            # The only buffers that change are the running means, and only rank 0's count.
-            self._forward = DistributedDataParallel(self.model.network, forward_sync_buffers=False)
+        self._rank, self._n_ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
 
     def step(self, towers: Sequence[Batch]) -> StepResult:
         """Raises DivergedError, with nothing changed, if a loss or gradient is not finite."""
-        network, rates = self.model.network, self._stage.rates(self._start, self.global_step)
-        losses, first_targets, first_outputs = self._backpropagate(towers, rates)
-        norm = global_norm([gradient(parameter) for parameter in network.parameters()])
-        figures = torch.cat([losses, norm[None]])
-        finite = figures.isfinite().all()
-        self._optimiser.step(rates.lr, clipping_divisor(norm, self._start.options.max_gradient_norm), ~finite)
-        network.update_running_means(first_targets, first_outputs, finite)
-        network.zero_grad()
+        results, fault = self.steps([towers])
+        if fault:
+            raise DivergedError(fault)
+        return results[0]
 
-        result = StepResult._make([*figures.tolist(), *rates])  # the step's only wait for the device
-        if not np.isfinite(result).all():
-            raise DivergedError(
-                f"step {self.global_step + 1:,} was not applied: its loss is {result.loss} "
-                f"and its gradient norm {result.grad_norm}"
-            )
-        self._optimiser.count_step()
-        self.global_step += 1
-        return result
+    def steps(self, steps: Sequence[Sequence[Batch]]) -> tuple[list[StepResult], str | None]:
+        """Take several steps with one wait for the device. The results are of those that were applied.
+
+        From a step whose loss or gradient is not finite, none is; and the text says what was wrong.
+        """
+        network, optimiser, first_step = self.model.network, self._optimiser, self.global_step
+        is_sound, queued = torch.ones((), dtype=torch.bool, device=self.model.device), []
+        for towers in steps:
+            rates = self._stage.rates(self._start, self.global_step)
+            losses, first = self._backpropagate(towers, rates)
+            figures = torch.cat([losses, self._gradient_norm()[None]])
+            queued.append((figures, rates, optimiser.powers))
+            is_sound = is_sound & figures.isfinite().all()
+            optimiser.step(rates.lr, clipping_divisor(figures[-1], self._start.options.max_gradient_norm), ~is_sound)
+            network.update_running_means(first.targets, first.qp, first.qd, is_sound & first.counted)
+            self._clear_gradients()
+            optimiser.count_step()
+            self.global_step += 1
+
+        results: list[StepResult] = []
+        for values, (_, rates, powers) in zip(torch.stack([x for x, *_ in queued]).tolist(), queued, strict=True):
+            result = StepResult._make([*values, *rates])
+            if not np.isfinite(result).all():
+                self.global_step, optimiser.powers = first_step + len(results), powers
+                wrong = f"its loss is {result.loss} and its gradient norm {result.grad_norm}"
+                return results, f"step {self.global_step + 1:,} was not applied: {wrong}"
+            results.append(result)
+        return results, None
 
     def checkpoint(self) -> Checkpoint:
         """A copy of the present state, on the CPU."""
         state = replace(self._start, global_step=self.global_step, adam=self._optimiser.snapshot())
         return Checkpoint(self.model.on(copy=True), state)
 
-    def _backpropagate(self, towers: Sequence[Batch], rates: Rates) -> tuple[Tensor, Tensor, Outputs]:
-        """Leave the mean gradient in the parameters. Return the mean losses, and the first targets and outputs."""
-        ddp = self._forward if isinstance(self._forward, DistributedDataParallel) else None
-        rank, n_ranks = (dist.get_rank(), dist.get_world_size()) if ddp else (0, 1)
-        own = range(rank, len(towers), n_ranks)
+    def _backpropagate(self, towers: Sequence[Batch], rates: Rates) -> tuple[Tensor, TowerResult]:
+        """Leave the mean gradient in the parameters. Return the mean losses, and the first tower's result."""
+        own = range(self._rank, len(towers), self._n_ranks)
         # The ranks' gradients get averaged. A rank with no tower must take part, so it runs one with no weight.
-        divisor = len(towers) / n_ranks if own else torch.inf
-        total, results = torch.zeros((), device=self.model.device), []
+        divisor = len(towers) / self._n_ranks if own else torch.inf
+        results = []
         for index in own or [0]:
-            tower = towers[index].to(self.model.device)
-            with ddp.no_sync() if ddp and index + n_ranks < len(towers) else nullcontext():
-                outputs = self._forward(tower, Dropout(self.model.config.dropout, self._masks(self.global_step, index)))
-                losses = compute_losses(outputs, rates.dl_r, rates.ml_coeff)
-                (losses.loss / divisor).backward()
-            total = total + torch.stack(losses).detach() * bool(own)
-            results.append((tower.targets, outputs))
-        if ddp:
+            dropout = Dropout(self.model.config.dropout, self._masks(self.global_step, index))
+            is_last = not own or index == own[-1]
+            results.append(self._add_gradient(towers[index], dropout, rates, divisor, is_last))
+        total = reduce(torch.add, (result.losses for result in results)) * bool(own)
+        if dist.is_initialized():
             dist.all_reduce(total)
-        return total / len(towers), *results[0]
+        return total / len(towers), results[0]
+
+    def _add_gradient(self, tower: Batch, dropout: Dropout, rates: Rates, divisor: float, is_last: bool) -> TowerResult:
+        """After a rank's last tower, the ranks average what they have."""
+        forward, tower = self._forward, tower.to(self.model.device)
+        with forward.no_sync() if isinstance(forward, DistributedDataParallel) and not is_last else nullcontext():
+            outputs = forward(tower, dropout)
+            losses = compute_losses(outputs, rates.dl_r, rates.ml_coeff)
+            (losses.loss / divisor).backward()
+        return TowerResult(torch.stack(losses).detach(), tower.targets, outputs.log_qp.detach().exp(), outputs.qd)
+
+    @cached_property
+    def _forward(self) -> nn.Module:
+        network = self.model.network
+        # The only buffers that change are the running means, and only rank 0's count.
+        return DistributedDataParallel(network, forward_sync_buffers=False) if dist.is_initialized() else network
+
+    def _gradient_norm(self) -> Tensor:
+        return global_norm([gradient(parameter) for parameter in self.model.network.parameters()])
+
+    def _clear_gradients(self) -> None:
+        self.model.network.zero_grad()
 
 
 def seeded_masks(seed: int, device: torch.device) -> MaskSource:

@@ -24,5 +24,5 @@ def test_they_never_read_a_value_on_the_host():
     outputs = model(batch)
     compute_losses(outputs, 1.5, 0.1).loss.backward()
     norm = global_norm([parameter.grad for parameter in model.parameters()])
-    model.update_running_means(batch.targets, outputs, norm.isfinite())
+    model.update_running_means(batch.targets, outputs.log_qp.exp(), outputs.qd, norm.isfinite())
     assert (norm.device, norm.dtype) == (device, torch.float32)

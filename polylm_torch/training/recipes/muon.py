@@ -15,22 +15,22 @@ MOMENTUM = 0.95
 WEIGHT_DECAY = 0.05
 
 
-class MuonAndAdam:
+class MuonAndAdam(TensorFlowAdam):
     def __init__(self, network: PolyLM, state: AdamState | None) -> None:
         parameters: dict[str, Tensor] = dict(network.named_parameters())
         matrices = set(network.encoder("prediction").hidden_matrices())
         names = [name for name, parameter in parameters.items() if parameter in matrices]
         self._network = network
-        self._adam = TensorFlowAdam(parameters, state, BETA2, leaving=names)
+        super().__init__(parameters, state, BETA2, leaving=names)
         self._by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
         for name in names:
-            self._by_shape[parameters[name].shape].append((parameters[name], self._adam.m[name]))
+            self._by_shape[parameters[name].shape].append((parameters[name], self.m[name]))
 
     @torch.no_grad()
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
         if skip:
             return
-        self._adam.step(rate, divisor, skip)
+        super().step(rate, divisor, skip)
         self._network.embeddings.mul_(1 - rate * WEIGHT_DECAY)
         for shape, group in self._by_shape.items():
             directions = []
@@ -41,12 +41,6 @@ class MuonAndAdam:
             for (weight, _), update in zip(group, updates.float(), strict=True):
                 # Scaled to the size of a typical Adam update, so that one rate serves both.
                 weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update, alpha=rate * 0.2 * math.sqrt(max(shape)))
-
-    def count_step(self) -> None:
-        self._adam.count_step()
-
-    def snapshot(self) -> AdamState:
-        return self._adam.snapshot()
 
 
 def orthogonalise(x: Tensor) -> Tensor:
