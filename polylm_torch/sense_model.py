@@ -50,6 +50,11 @@ class SenseModel:
     def n_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
 
+    @property
+    def is_untrained_encoder(self) -> bool:
+        """Whether it is a pretrained encoder with nothing added but senses. Training adds a disambiguation layer."""
+        return self.stream.has_pieces and not self.config.use_disambiguation_layer
+
     def on(self, device: torch.device = CPU, precision: torch.dtype | None = None, copy: bool = False) -> "SenseModel":
         """The same model on a device and in a precision. Unless `copy`, it shares the tensors that need not move."""
         weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}

@@ -33,3 +33,14 @@ def test_the_readme_shows_its_real_output_and_a_sense_is_told_by_its_substitutes
 
     assert "account" in substitutes("I deposited my paycheck at the bank.")
     assert "shore" in substitutes("Willows grew along the banks.")
+
+
+def test_no_occurrence_of_a_word_is_lost_because_its_first_piece_is_hard_to_predict(model):
+    texts = ["He sat in silent contemplation of the sea.", "Her contemplation was cut short.", *["A steep bank."] * 20]
+    usage = model.usage({"a": texts, "b": texts}, ["contemplation", "bank"], induce=False)
+    assert usage.words["contemplation"].change is not None
+
+
+def test_its_substitutes_are_berts(model):
+    best = model.substitutes("The band played rock and jazz.", "rock")[0]
+    assert (best.word, round(best.probability, 2)) == ("blues", 0.44)

@@ -1,4 +1,7 @@
-"""One measurement of the benchmark. Each runs in a process of its own: python -m parity.bench.workload JOB."""
+"""One side of a measurement, in a process of its own: python -m parity.bench.workload JOB.
+
+It does its work once for each line that it reads, so that the sides can take turns.
+"""
 
 import json
 import sys
@@ -7,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import count
-from statistics import median
 from typing import Any
 
 import numpy as np
 
+from parity.bench import PEERS
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams.plain import PlainStream
@@ -97,12 +100,14 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
     from polylm_torch.checkpoint.state import Checkpoint
     from polylm_torch.model.devices import PRECISIONS, choose_device
     from polylm_torch.sense_model import SenseModel, new_network
+    from polylm_torch.training.compiled import CompiledTrainer
     from polylm_torch.training.step import Trainer
 
-    device, precision = choose_device(job["device"]), PRECISIONS[job["implementation"]]
+    name, _, is_compiled = job["implementation"].partition(", ")
+    device, precision = choose_device(job["device"]), PRECISIONS[name]
     model = SenseModel(new_network(config, vocabulary, torch.Generator().manual_seed(0)), vocabulary, PlainStream())
     if job["task"] == "train":
-        trainer = Trainer(Checkpoint(model), device, precision)
+        trainer = (CompiledTrainer if is_compiled else Trainer)(Checkpoint(model), device, precision)
         batches = training_inputs(vocabulary, job["length"])
         return lambda: trainer.step([as_batch(next(batches))])
     loaded = LoadedModel(model.on(device, precision).network, vocabulary, model.stream)
@@ -111,8 +116,30 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
     return lambda: loaded.disambiguate_batch(texts, foci)
 
 
-def _matrix_rate(job: dict[str, Any]) -> float:
-    """The best rate, in operations a second, of a product the size of BASE's largest."""
+def _encoder(job: dict[str, Any]) -> Callable[[], object]:
+    """wiki-bert, or the BERT that it is made of, on the same windows with every word visible."""
+    import torch
+
+    import polylm_torch
+    from polylm_torch.inference.queries import Query, predict
+
+    is_ours = job["implementation"] != "transformers"
+    model = polylm_torch.load("wiki-bert", job["device"], job["implementation"] if is_ours else "float32")
+    ids = np.random.default_rng(0).integers(2000, 20_000, (ROWS, job["length"] - 2)).tolist()
+    if is_ours:
+        return lambda: predict(model, [Query(row, focus, row[focus]) for row in ids for focus in range(0, len(row), 4)])
+
+    from transformers import BertForMaskedLM
+
+    start, end, _ = model.vocabulary.frame_ids
+    theirs: Any = BertForMaskedLM.from_pretrained("google-bert/bert-base-uncased")
+    theirs, rows = theirs.to(model.device), torch.tensor([[start, *row, end] for row in ids], device=model.device)
+    # As far as the same vectors, and with no scores for the whole vocabulary.
+    return torch.no_grad()(lambda: theirs.cls.predictions.transform(theirs.bert(rows)[0][:, 1:-1:4]).cpu())
+
+
+def _matrix_work(job: dict[str, Any]) -> Callable[[], object]:
+    """Ten products the size of BASE's largest."""
     import torch
 
     from polylm_torch.model.devices import PRECISIONS, choose_device
@@ -120,17 +147,7 @@ def _matrix_rate(job: dict[str, Any]) -> float:
     options: dict[str, Any] = {"device": choose_device(job["device"]), "dtype": PRECISIONS[job["implementation"]]}
     x, weight = torch.randn(4096, 256, **options), torch.randn(256, 1024, **options)
     y = x @ weight
-    seconds = _times(lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item(), 12)
-    return 10 * 2 * 4096 * 256 * 1024 / min(seconds)
-
-
-def _times(work: Callable[[], object], repeats: int) -> list[float]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return seconds
+    return lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item()
 
 
 def _peak_bytes() -> int | None:
@@ -141,28 +158,33 @@ def _peak_bytes() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(job: dict[str, Any]) -> dict[str, Any]:
+def work_of(job: dict[str, Any]) -> tuple[Callable[[], object], float]:
+    """What is timed, and its number of arithmetic operations if that is known."""
     if job["task"] == "matrix":
-        return {"flops_per_second": _matrix_rate(job)}
+        return _matrix_work(job), 10 * 2 * 4096 * 256 * 1024
+    if job["task"] == "encode":
+        return _encoder(job), 0
     config, vocabulary = SIZES[job["size"]], paper_vocabulary()
+    flops = matrix_flops(job["task"], config, job["length"])
     if job["implementation"] == "reference_tf":
-        work = _reference(job["task"], config, vocabulary, job["length"])
-    else:
-        work = _port(job, config, vocabulary)
-    warm_up, repeats = (4, 9) if job["task"] == "train" else (1, 3)
-    seconds = median(_times(work, warm_up + repeats)[warm_up:])
-    return {"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": matrix_flops(job["task"], config, job["length"])}
+        return _reference(job["task"], config, vocabulary, job["length"]), flops
+    return _port(job, config, vocabulary), flops
 
 
 def main(job: dict[str, Any]) -> None:
     """The port gets the process's settings that the `polylm` command gives it."""
     with ExitStack() as settings:
-        if job["implementation"] != "reference_tf":
+        if job["implementation"] not in PEERS.values():
             from polylm_torch.process import fast_products, reuse_freed_memory
 
             reuse_freed_memory()
             settings.enter_context(fast_products())
-        print(json.dumps(measure(job)))
+        work, flops = work_of(job)
+        for _ in sys.stdin:
+            start = time.perf_counter()
+            work()
+            seconds = time.perf_counter() - start
+            print(json.dumps({"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": flops}), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -68,9 +68,12 @@ class _VocabularyFile:
     n_senses: list[Positive]
     shadowed: list[Count] = field(default_factory=list)
     substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
+    word_biases: dict[str, float] = field(default_factory=dict)
 
     def json(self) -> str:
-        content = {name: value for name, value in vars(self).items() if value or name != "substitutes"}
+        content = {
+            name: value for name, value in vars(self).items() if value or name not in ("substitutes", "word_biases")
+        }
         return json.dumps(content, separators=(",", ":")) + "\n"
 
 
@@ -79,9 +82,7 @@ def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is
     model, state, base = checkpoint.model, checkpoint.training, checkpoint.base if is_slim else None
     adam, run = (None, None) if compact else (state.adam, checkpoint.run)
     vocabulary, weights = slim.additions(model, base) if base else (model.vocabulary, model.weights)
-    columns = _VocabularyFile(
-        vocabulary.tokens, vocabulary.counts, vocabulary.n_senses, vocabulary.shadowed, vocabulary.substitutes
-    )
+    columns = _VocabularyFile(**{field.name: getattr(vocabulary, field.name) for field in fields(_VocabularyFile)})
     text_files, stream = {VOCABULARY_FILE: columns.json()}, {"name": model.stream.name, **asdict(model.stream)}
     if (tokenizer := stream.pop("tokenizer", None)) and not base:
         text_files[TOKENIZER_FILE] = tokenizer

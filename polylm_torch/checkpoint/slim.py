@@ -15,7 +15,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.files import sha256
 from polylm_torch.model.senses import sense_table
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.text.vocabulary import NEVER_PREDICTED, Vocabulary
 
 _BY_TOKEN = "sense_weights", "mean_qp", "mean_qd"
 
@@ -69,7 +69,11 @@ def with_additions(
     counts, n_senses = list(vocabulary.counts), list(vocabulary.n_senses)
     for index, count, n in zip(ids, words.counts, words.n_senses, strict=True):
         counts[index], n_senses[index] = count, n
-    vocabulary = replace(vocabulary, counts=counts, n_senses=n_senses, substitutes=words.substitutes)
+    biases = {token: float(weights["biases"][old.ids[token]]) for token in words.tokens if token in old.ids}
+    biases |= {token: NEVER_PREDICTED for token in words.tokens if token not in old.ids}
+    vocabulary = replace(
+        vocabulary, counts=counts, n_senses=n_senses, substitutes=words.substitutes, word_biases=biases
+    )
 
     table = sense_table(n_senses, K)
     rows = table[ids][table[ids] > 0]

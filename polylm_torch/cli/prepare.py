@@ -25,10 +25,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.checkpoint.source import read_checkpoint
     from polylm_torch.corpus.prepare import choose_preparer, prepare
 
-    like = read_checkpoint(args.like, with_optimizer=False).model if args.like else None
+    like = None
+    if args.like:
+        from polylm_torch.checkpoint.source import read_checkpoint
+
+        like = read_checkpoint(args.like, with_optimizer=False).model
     preparer = choose_preparer(like, args.token_stream, args.language, args.pretokenized, args.max_seq_len)
     counts = prepare(arguments.reader(args, args.text, args.pretokenized), args.out, preparer, args.workers)
     print(f"{args.out / CORPUS_FILE}: {counts.total():,} tokens")

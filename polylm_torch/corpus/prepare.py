@@ -10,6 +10,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -18,13 +19,15 @@ from polylm_torch.corpus.counting import as_counted
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.errors import InputError
 from polylm_torch.files import new_folder, read_json, write_text
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import canonical
 from polylm_torch.text.streams import new_stream, saved_stream
 from polylm_torch.text.streams.base import TokenStream, flatten
 from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary_files import format_counts
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
+
+if TYPE_CHECKING:  # it imports torch, which every worker would wait for
+    from polylm_torch.sense_model import SenseModel
 
 STREAM_FILE = "stream.json"
 
@@ -47,7 +50,7 @@ class Preparer:
     kept_spellings: frozenset[str] = frozenset()  # tokens that a model reads although they are not canonical
 
     @classmethod
-    def like(cls, model: SenseModel) -> "Preparer":
+    def like(cls, model: "SenseModel") -> "Preparer":
         kept = model.vocabulary.uncanonical_tokens
         return cls(model.stream, max_seq_len=model.config.max_seq_len, kept_spellings=kept)
 
@@ -76,12 +79,12 @@ class Preparer:
             tokens = flatten(self.stream.analyse(paragraph.split()))[0]
         else:
             unknown = self.stream.spelling.unknown
-            tokens = [unknown if token == "<unk>" else token for token in self.stream.read(paragraph).tokens]
-        return [token if token in self.kept_spellings else canonical(token) for token in tokens]
+            tokens = [unknown if token == "<unk>" else token for token in self.stream.tokens(paragraph)]
+        return [token if token.isascii() or token in self.kept_spellings else canonical(token) for token in tokens]
 
 
 def choose_preparer(
-    like: SenseModel | None, stream: str | None, language: str | None, pretokenized: bool, max_seq_len: int | None
+    like: "SenseModel | None", stream: str | None, language: str | None, pretokenized: bool, max_seq_len: int | None
 ) -> Preparer:
     if like:
         if stream not in (None, like.stream.name) or language not in (None, like.stream.language):

@@ -10,9 +10,7 @@ from torch import Tensor
 
 from polylm_torch.model.senses import sense_table
 from polylm_torch.sense_model import SenseModel, build_network, new_network
-from polylm_torch.text.vocabulary import Vocabulary
-
-NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several pieces
+from polylm_torch.text.vocabulary import NEVER_PREDICTED, Vocabulary
 
 
 class Split(NamedTuple):
@@ -102,8 +100,12 @@ def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Te
     """As an input, each word stays exactly as it was. In the masked slots r [N, D] it stays as likely, on average."""
     vocabulary = model.vocabulary.with_senses({word: len(new.shares) for word, new in senses.items()})
     substitutes = vocabulary.substitutes | {word: new.substitutes for word, new in senses.items()}
+    inventory, first_rows = model.network.inventory(), model.network.sense_rows[:, 0]
+    if model.is_untrained_encoder:  # a word that has had senses before keeps its first entry
+        biases = {word: float(inventory.biases[first_rows[vocabulary.id(word)]]) for word in senses}
+        vocabulary = replace(vocabulary, word_biases=biases | vocabulary.word_biases)
     result = _resized(model, replace(vocabulary, substitutes=substitutes), {}).model
-    inventory, weights = model.network.inventory(), result.weights
+    weights = result.weights
     for word, new in senses.items():
         token, k = vocabulary.id(word), len(new.shares)
         old_rows = model.network.sense_rows[token, : model.n_senses(word)]

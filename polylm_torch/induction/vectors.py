@@ -53,7 +53,9 @@ def _is_resting_place(model: SenseModel, queries: Sequence[Query], r: Tensor) ->
     inventory = model.network.inventory()
     tokens = torch.tensor([[query.ids[query.focus], model.word_id(".")] for query in queries], device=model.device)
     of_word, of_stop = inventory[tokens].scores(r[:, None].to(model.device), inventory.biases)[..., 0].T.cpu()
-    return (of_word < of_stop) & ((of_word < of_stop).float().mean() < 0.2)
+    # The first of several pieces can score low anywhere, as `con` does in `contemplation`.
+    is_resting = (of_word < of_stop) & torch.tensor([query.n_pieces == 1 for query in queries])
+    return is_resting & (is_resting.float().mean() < 0.2)
 
 
 def stored_vectors(model: SenseModel, passages: Sequence[Passage], folder: Path) -> np.ndarray:

@@ -122,17 +122,36 @@ def layer_outputs(
 
 def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator[np.ndarray]:
     """For each query, the probability [V] of every token in its masked slot."""
-    network = model.network
-    # The token of each row: a token's rows are adjacent, and the dummy's probability is 0.
-    owners = F.pad(torch.repeat_interleave((network.sense_rows > 0).sum(1)), (1, 0))
+    embeddings, biases, owners = _output_layer(model)
     for r in torch.from_numpy(predict(model, queries, Reading.MASKED)[0]).split(64):
         with torch.no_grad():
-            biases = network.inventory().output_biases
-            scores = ops.linear(r.to(biases.device), network.embeddings, biases)
+            scores = ops.linear(r.to(biases), embeddings, biases)
             p = (scores - scores.amax(1, keepdim=True)).exp()
             p /= p.sum(1, keepdim=True)  # softmax's own sum loses the many tiny terms, which costs the fifth digit
             totals = p.new_zeros(len(p), len(model.vocabulary)).index_add_(1, owners, p)
         yield from totals.cpu().numpy()
+
+
+@torch.no_grad()
+def _output_layer(model: SenseModel) -> tuple[Tensor, Tensor, Tensor]:
+    """The embeddings and biases that fill a slot, and the token of each.
+
+    Induced senses win slots that are not theirs until they have been trained. So until then the words themselves
+    are predicted, as the encoder predicts them.
+    """
+    network, vocabulary = model.network, model.vocabulary
+    biases, rows = network.inventory().output_biases, network.sense_rows
+    # A token's rows are adjacent, and the dummy's probability is 0.
+    owners = F.pad(torch.repeat_interleave((rows > 0).sum(1)), (1, 0))
+    if not (model.is_untrained_encoder and vocabulary.word_biases):
+        return network.embeddings, biases, owners
+    shares = network.sense_weights.masked_fill(rows == 0, -torch.inf).softmax(1)
+    embeddings, biases = (
+        F.embedding_bag(rows, network.embeddings, mode="sum", per_sample_weights=shares),
+        biases[rows[:, 0]],
+    )
+    biases[vocabulary.encode(vocabulary.word_biases)] = biases.new_tensor(list(vocabulary.word_biases.values()))
+    return embeddings, biases, torch.arange(len(rows), device=rows.device)
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ that time stays linear on any input.
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import regex as re
@@ -75,6 +76,7 @@ _BEFORE_NOT = re.compile(rf"{_LETTER}{{1,40}}?(?=(?i:n['’]t)(?!{_LETTER}))")
 _SENTENCE_END = re.compile(rf"{_MAY_END_SENTENCE}\.")
 _CONTRACTED = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
 _FRACTIONS = {"¼": "1/4", "½": "1/2", "¾": "3/4"}
+_PLAIN_WORD = re.compile(r"([A-Za-z]+)([,;:)]?)")
 _CHUNK = re.compile(r"([^\s\u200b\ufeff]+)(?=[\s\u200b\ufeff]*(.?))")
 _DROPPED = re.compile("\u00ad|(?<=&)amp;")
 
@@ -91,6 +93,16 @@ def tokenise(text: str) -> list[Token]:
     ]
 
 
+def words_of(text: str) -> list[str]:
+    """The same tokens with no offsets, which is several times faster."""
+    chunks = _DROPPED.sub("", blanked(text)).replace("\u200b", " ").replace("\ufeff", " ").split()
+    words: list[str] = []
+    for chunk, following in zip_longest(chunks, chunks[1:], fillvalue=""):
+        # Only a full stop can depend on what follows.
+        words += _words_of_chunk(chunk, _context(following[:1]) if chunk.endswith(".") else " a")
+    return words
+
+
 def map_tokens(words: Sequence[str]) -> list[str]:
     return [TOKEN_MAP.get(word, word) for word in words]
 
@@ -103,16 +115,26 @@ def _surviving_offsets(text: str) -> list[int]:
 def _scan(text: str) -> Iterator[Token]:
     for match in _CHUNK.finditer(text):
         chunk, following = match.groups()
-        # All that the rules ask of the next word is the kind of its first character.
-        context = " 0" if following.isdigit() else " A" if following.isupper() or not following else " a"
         base = match.start()
-        for token, start, end in _split_chunk(chunk, context):
+        for token, start, end in _split_chunk(chunk, _context(following)):
             yield Token(token, base + start, base + end)
+
+
+def _context(following: str) -> str:
+    """All that the rules ask of the next word is the kind of its first character."""
+    return " 0" if following.isdigit() else " A" if following.isupper() or not following else " a"
+
+
+@lru_cache(maxsize=1 << 18)
+def _words_of_chunk(chunk: str, context: str) -> tuple[str, ...]:
+    return tuple(token.text for token in _split_chunk(chunk, context))
 
 
 @lru_cache(maxsize=1 << 16)
 def _split_chunk(chunk: str, context: str) -> tuple[Token, ...]:
     """The tokens of a run of characters with no space in it."""
+    if (plain := _PLAIN_WORD.fullmatch(chunk)) and plain[1].lower() not in _CONTRACTED:  # no other rule can match
+        return tuple(Token(plain[part], *plain.span(part)) for part in (1, 2) if plain[part])
     text, start = chunk + context, 0
     tokens = []
     while start < len(chunk):

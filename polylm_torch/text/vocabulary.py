@@ -8,6 +8,8 @@ from polylm_torch.text.characters import canonical
 
 Entry = tuple[str, int]  # a token and its count
 
+NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several pieces
+
 
 @dataclass(frozen=True)
 class Spelling:
@@ -47,6 +49,8 @@ class Vocabulary:
     shadowed: list[int] = field(default_factory=list)  # ids that look-up never finds: their token came again
     spelling: Spelling = ORIGINAL_SPELLING
     substitutes: dict[str, list[list[str]]] = field(default_factory=dict)  # typical of each sense that was induced
+    # Of each such word of a pretrained encoder, the bias that it had there.
+    word_biases: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_counts(

@@ -188,3 +188,12 @@ def test_it_trains_on_raw_text_with_all_three_losses_and_passes_the_parity_check
     assert len(qd) == model.n_senses("otter") and qd.sum() == pytest.approx(1)
     report = run_check(CheckOptions(tmp_path / "run", corpus=TOY_CORPUS, towers=1))
     assert report.passed, report.text()
+
+
+def test_senses_leave_the_encoders_predictions_as_they_were(encoder, induced):
+    again = polylm_torch.induce(polylm_torch.load(induced), TOY_CORPUS, ["bank"], language="en")
+    before, *after = (
+        [x.probability for x in model.substitutes("a steep bank", "bank", candidates=["bank", "rock", "judge"])]
+        for model in (polylm_torch.load(encoder), polylm_torch.load(induced), again)
+    )
+    assert again.n_senses("bank") > 1 and after == [pytest.approx(before, rel=1e-3)] * 2

@@ -1,15 +1,17 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from torch.utils.flop_counter import FlopCounterMode
 
 from parity.bench import command as bench
-from parity.bench import workload
+from parity.bench import interfaces, workload
 from polylm_torch.checkpoint.options import with_flags
 from polylm_torch.sense_model import empty_network
 from polylm_torch.training.recipes import recipe_named
-from tests.helpers import needs_tensorflow
+from tests.helpers import ROOT, TOY_CORPUS, needs_tensorflow
 
 
 @pytest.mark.parametrize("size, millions", [("small", 23), ("base", 54)])
@@ -46,11 +48,24 @@ def test_what_is_timed_is_real_work(tiny, implementation):
     assert [p.sum() for p in qp] == pytest.approx([1, 1, 1])
 
 
-def test_a_measurement_is_the_median_after_warming_up(tiny, monkeypatch):
-    monkeypatch.setattr(workload, "SIZES", {"tiny": tiny[0]})
-    monkeypatch.setattr(workload, "_times", lambda work, repeats: [100] * 4 + list(range(repeats - 4)))
-    job = {"task": "train", "size": "tiny", "length": 8, "device": "cpu", "implementation": "float32"}
-    assert workload.measure(job)["seconds"] == 4
+def test_the_sides_take_turns_and_the_first_are_not_counted(monkeypatch):
+    program = (
+        "import json, sys, time\nfor n, _ in enumerate(sys.stdin): print(json.dumps({'seconds': n, 'at': time.time()}))"
+    )
+    options = {"bufsize": 0, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    monkeypatch.setattr(bench, "_PAUSE", 0)
+    monkeypatch.setattr(bench, "_start", lambda *_: subprocess.Popen([sys.executable, "-uc", program], **options))
+    first, second = bench.measure({"task": "train"}, ["a", "b"], "cpu")
+    assert (first["turns"], first["seconds"], second["implementation"]) == (list(range(4, 13)), 8, "b")
+
+
+def test_commands_are_timed_beside_another_clones(monkeypatch, command, tmp_path):
+    monkeypatch.setattr(interfaces, "COMMANDS", [("prepare", "tiny", "polylm prepare TEXT --nolemmatize --out OUT")])
+    monkeypatch.setattr(interfaces, "_SHORT", 0)
+    assert command(bench.main, "--text", TOY_CORPUS, "--baseline", ROOT, "--json", tmp_path / "out.json").status == 0
+    (row,) = json.loads((tmp_path / "out.json").read_text())["interfaces"]
+    assert 200 <= row["words"] < 230 and row["seconds"] > 0 < row["baseline_seconds"]
+    assert command(bench.main, "--text", TOY_CORPUS, "--only=fly").refused("prepare", "fly")
 
 
 def test_the_count_of_arithmetic_is_torchs_own(tiny, monkeypatch):
@@ -65,9 +80,9 @@ def test_the_count_of_arithmetic_is_torchs_own(tiny, monkeypatch):
 
 @pytest.mark.parametrize("has_tensorflow", [True, False])
 def test_the_report_gives_ratios_and_leaves_out_what_is_not_installed(monkeypatch, command, tmp_path, has_tensorflow):
-    def measure(job, device):
-        seconds = 3.0 if job["implementation"] == "reference_tf" else 1.5
-        return {**job, "seconds": seconds, "flops": 3e11, "flops_per_second": 4e11, "peak_bytes": 2e9}
+    def measure(case, sides, device):
+        figures = {"flops": 3e11, "turns": [0.75], "peak_bytes": 2e9}
+        return [{**case, **figures, "implementation": x, "seconds": 3.0 if x == "reference_tf" else 1.5} for x in sides]
 
     monkeypatch.setattr(bench, "measure", measure)
     monkeypatch.setattr(bench, "find_spec", lambda _: has_tensorflow)

@@ -1,9 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polylm_torch.text.streams.plain import PlainStream
-from polylm_torch.text.tokeniser import tokenise
+from polylm_torch.text.tokeniser import tokenise, words_of
 
 # What Stanford's PTBTokenizer 3.9.2 gives with the original's options; None means the input itself.
 OBSERVED = {
@@ -46,3 +46,13 @@ def test_no_character_is_lost_and_no_token_holds_a_space(text):
     tokens = tokenise(text)
     assert "".join(text[start:end] for _, start, end in tokens) == "".join(text.split())
     assert all(token.text.split() == [token.text] for token in tokens)
+
+
+@given(
+    st.lists(st.sampled_from([*"aAb1 .,;:)'’-&\u00ad\u200b\t", "Inc.", "no.", "cannot", "n't", "amp;", "Jan"])).map(
+        "".join
+    )
+)
+@settings(max_examples=500)
+def test_the_tokens_are_the_same_with_no_offsets(text):
+    assert words_of(text) == [token.text for token in tokenise(text)]

@@ -68,6 +68,10 @@ class TokenStream(ABC):
         """The words whose senses a form can have, the likeliest first. `word` is what the stream made of it."""
         return word.stem, *names_of(form, self.language)
 
+    def tokens(self, text: str) -> list[str]:
+        """Those of `read`, for a caller that needs no offsets."""
+        return self.read(text).tokens
+
     def read(self, text: str, cuts: Sequence[int] = ()) -> Sentence:
         """No word runs across any of the character offsets `cuts`."""
         words = [part for word in self.split(text) for part in _cut(word, text, cuts)] if cuts else self.split(text)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 
 from polylm_torch.text.characters import canonical
 from polylm_torch.text.forms import english_lemma, is_in_wordnet, lemma_of
@@ -38,8 +40,8 @@ class LemmaStream(PlainStream):
     def analyse(self, words: Sequence[str]) -> list[Word]:
         if self.language != "en":
             return [Word(lemma_of(word, self.language).lower()) for word in words]
-        labels = tag([canonical(word) for word in words])
-        return [self._inflected(word.lower(), label) for word, label in zip(words, labels, strict=True)]
+        labels = tag([word if word.isascii() else canonical(word) for word in words])
+        return list(map(_inflected, words, labels, repeat(self.correct)))
 
     def names(self, form: str, word: Word) -> Sequence[str]:
         """The stem can be another word altogether, so it is not asked."""
@@ -61,11 +63,14 @@ class LemmaStream(PlainStream):
     def shows_in(self, counts: Mapping[str, int]) -> bool:
         return sum(counts.get(suffix, 0) for suffix in _SUFFIXES) > _LEAST_SHARE * sum(counts.values())
 
-    def _inflected(self, word: str, label: str) -> Word:
-        if label not in _INFLECTIONS or not canonical(word).isalpha():
-            return Word(word)
-        (pos, suffix), word = _INFLECTIONS[label], canonical(word)
-        return Word(_correct_lemma(word, suffix) if self.correct else lemmatise(word, pos), (suffix,))
+
+@lru_cache(maxsize=1 << 18)
+def _inflected(word: str, label: str, correct: bool) -> Word:
+    word = word.lower()
+    if label not in _INFLECTIONS or not canonical(word).isalpha():
+        return Word(word)
+    (pos, suffix), word = _INFLECTIONS[label], canonical(word)
+    return Word(_correct_lemma(word, suffix) if correct else lemmatise(word, pos), (suffix,))
 
 
 def _correct_lemma(form: str, suffix: str) -> str:

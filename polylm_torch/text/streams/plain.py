@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from polylm_torch.text import general_tokeniser
 from polylm_torch.text.characters import blanked
 from polylm_torch.text.streams.base import TokenStream, Word
-from polylm_torch.text.tokeniser import TOKEN_MAP, Token, tokenise
+from polylm_torch.text.tokeniser import TOKEN_MAP, Token, map_tokens, tokenise, words_of
 from polylm_torch.text.vocabulary import Spelling
 
 
@@ -22,6 +22,11 @@ class PlainStream(TokenStream):
 
     def analyse(self, words: Sequence[str]) -> list[Word]:
         return [Word(word.lower()) for word in words]
+
+    def tokens(self, text: str) -> list[str]:
+        if self.language != "en":
+            return super().tokens(text)
+        return [token for stem, suffixes in self.analyse(map_tokens(words_of(text))) for token in (stem, *suffixes)]
 
 
 @dataclass(frozen=True, kw_only=True)
