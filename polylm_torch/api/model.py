@@ -193,10 +193,16 @@ class LoadedModel(SenseModel):
         return self._answers(texts, words, errors, each, lambda asked: map(best, token_probabilities(self, asked)))
 
     def tag(
-        self, text: str, source: str = "prediction", words: Sequence[str] | None = None, pretokenized: bool = False
+        self,
+        text: str,
+        source: str = "prediction",
+        words: Sequence[str] | None = None,
+        pretokenized: bool = False,
+        *,
+        separately: bool = False,
     ) -> list[Tag]:
         """Label every word of a raw text that has several senses, or the given lemmas alone."""
-        return self.tag_batch([text], source, words, pretokenized)[0]
+        return self.tag_batch([text], source, words, pretokenized, separately=separately)[0]
 
     def tag_batch(
         self,
@@ -205,10 +211,11 @@ class LoadedModel(SenseModel):
         words: Sequence[str] | None = None,
         pretokenized: bool = False,
         *,
+        separately: bool = False,
         errors: str = "raise",
     ) -> list[Any]:
         rows = each_row(lambda text: as_string(text, "raw text"), errors, texts)
-        tags = self._tagger.tag([row or "" for row in rows], source, words and as_list(words), pretokenized)
+        tags = self._tagger.tag([row or "" for row in rows], source, words and as_list(words), pretokenized, separately)
         return [None if row is None else answer for row, answer in zip(rows, tags, strict=True)]
 
     def usage(

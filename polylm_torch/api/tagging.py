@@ -1,8 +1,8 @@
 """Label every word of raw texts that has several senses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby
 
 from polylm_torch.errors import InputError
 from polylm_torch.inference.queries import Query, make_query, probabilities_of_targets
@@ -13,6 +13,8 @@ from polylm_torch.text.streams.plain import as_pretokenized
 from polylm_torch.text.words import Finder
 
 _QUERIES_AT_ONCE = 4096  # each holds a window of its own
+
+_Found = tuple[int, int, int, Query]  # a word's text, start, end and query
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,19 @@ class Tagger:
         self._finder = Finder(words, model.stream.language, vocabulary.spelling.lower_case) if is_needed else None
 
     def tag(
-        self, texts: Sequence[str], source: str, words: Sequence[str] | None, pretokenized: bool
+        self, texts: Sequence[str], source: str, words: Sequence[str] | None, pretokenized: bool, separately: bool
     ) -> list[list[Tag]]:
         model = self._model
         stream = as_pretokenized(model.stream) if pretokenized else model.stream
         wanted = self._with_senses if words is None else set(map(self._id_with_senses, words))
-        found = ((number, *x) for number, text in enumerate(texts) for x in self._queries(text, stream, wanted))
+        found = (
+            (number, *x)
+            for number, text in enumerate(texts)
+            for x in self._queries(text, stream, wanted, not separately)
+        )
         tags: list[list[Tag]] = [[] for _ in texts]
-        while some := list(islice(found, _QUERIES_AT_ONCE)):
-            answers = probabilities_of_targets(model, [query for *_, query in some], source)
+        for some in _in_parts(found):
+            answers = probabilities_of_targets(model, [query for *_, query in some], source, not separately)
             for (number, start, end, query), p in zip(some, answers, strict=True):
                 word = model.vocabulary.tokens[query.target]
                 tags[number].append(Tag(texts[number][start:end], start, end, word, int(p.argmax()) + 1, p.tolist()))
@@ -55,8 +61,11 @@ class Tagger:
             raise InputError(f"{word!r} has no senses to tell apart in this model; `polylm induce` can give it some")
         return self._model.word_id(entry)
 
-    def _queries(self, text: str, stream: TokenStream, wanted: set[int]) -> Iterator[tuple[int, int, Query]]:
+    def _queries(
+        self, text: str, stream: TokenStream, wanted: set[int], shared: bool
+    ) -> Iterator[tuple[int, int, Query]]:
         model, sentence = self._model, stream.read(text)
+        ids = model.vocabulary.encode(sentence.tokens)
         mentioned: dict[tuple[int, int], list[str]] = {}
         for word, start, end in self._finder.find(text) if self._finder else ():
             mentioned.setdefault((start, end), []).append(word)
@@ -65,4 +74,15 @@ class Tagger:
                 place = place_of(text, sentence, words, stream)
                 names = mentioned.get((start, end), place.names)
                 if names := [name for name in names if name in model and model.word_id(name) in wanted]:
-                    yield start, end, make_query(model, place._replace(names=names))
+                    yield start, end, make_query(model, place._replace(names=names), shared, ids)
+
+
+def _in_parts(found: Iterable[_Found]) -> Iterator[list[_Found]]:
+    """No window is divided between two, so that a text's answers do not depend on those before it."""
+    part: list[_Found] = []
+    for _, of_window in groupby(found, key=lambda item: item[-1].ids):
+        part += of_window
+        if len(part) >= _QUERIES_AT_ONCE:
+            yield part
+            part = []
+    yield part

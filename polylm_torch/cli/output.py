@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from polylm_torch.files import write_text
 log = logging.getLogger(__name__)
 
 _MOST_ROWS_SHOWN = 20
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _EXTRAS = {"tensorflow": "parity", "h5py": "parity", "matplotlib": "plot"}
 
 
@@ -74,7 +76,7 @@ def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], i
 
 def printable(text: str) -> str:
     """Users' text with control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(repr(c)[1:-1] if (c < " " or "\x7f" <= c < "\xa0") and c not in "\n\t" else c for c in text)
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

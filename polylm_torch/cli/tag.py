@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--format", choices=["text", "jsonl"], default="text", help="jsonl has character offsets")
     add("--words", nargs="+", dest="listed", metavar="WORD", help="label these lemmas alone")
     add("--pretokenized", action="store_true", help="the text is the model's tokens, with spaces between them")
+    add("--separately", action="store_true", help="mask one word at a time, which is five times as slow")
     arguments.add_text_options(parser)
     arguments.add_sense_source(parser)
     parser.set_defaults(language=None)
@@ -39,19 +40,24 @@ def run(args: Namespace) -> None:
     for document in documents:
         if document.layout == "conllu":
             raise InputError(f"{document.path or 'standard input'} is CoNLL-U; give its sentences as plain text")
-        while blocks := list(islice(document.blocks, 1 if is_typed else 64)):
+        while blocks := list(islice(document.blocks, 1 if is_typed else 256)):
             texts = ["\n".join(line.text for line in block) for block in blocks]
-            tagged = model.tag_batch(texts, args.sense_prob_source, args.listed, args.pretokenized)
+            tagged = model.tag_batch(
+                texts, args.sense_prob_source, args.listed, args.pretokenized, separately=args.separately
+            )
             for line, tags in chain.from_iterable(map(_by_line, blocks, tagged)):
                 if args.format == "jsonl":
                     file = {"file": str(document.path)} if document.path != path else {}
-                    print(json.dumps({**file, "line": line.number, "text": line.text, "tags": list(map(asdict, tags))}))
+                    print(json.dumps({**file, "line": line.number, "text": line.text, "tags": list(map(vars, tags))}))
                 else:
                     print(printable(_marked(line.text, tags).replace("\n", "\\n")))
 
 
 def _by_line(block: "list[Line]", tags: "list[Tag]") -> "Iterator[tuple[Line, list[Tag]]]":
     """A wrapped paragraph is tagged whole, and written line by line."""
+    if len(block) == 1:
+        yield block[0], tags
+        return
     start = 0
     for line in block:
         own = (tag for tag in tags if start <= tag.start < start + len(line.text))

@@ -26,7 +26,8 @@ from polylm_torch.text.vocabulary import Vocabulary
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
 VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
-_TOKENS_A_MASK = 16  # where words are masked together
+# Where words are masked together. These cost 0.2 AVG on SemCor, for a fifth of the work.
+_TOKENS_A_MASK, _MASKED_MIDDLE = 8, 0.75
 
 
 class Query(NamedTuple):
@@ -51,19 +52,35 @@ class _Row(NamedTuple):
     queries: list[int]  # indices of those that it answers
 
 
-def make_query(model: SenseModel, place: Place, shared: bool = False) -> Query:
-    """The window around a word. A `shared` one is the same for its neighbours, as it is wherever words are visible."""
-    choose = shared_window if shared or model.reads_visible else window
-    length = min(model.config.max_seq_len, VISIBLE_WINDOW) if model.reads_visible else model.config.max_seq_len
-    kept = choose(len(place.tokens), place.focus, length)
+def make_query(model: SenseModel, place: Place, shared: bool = False, ids: Sequence[int] | None = None) -> Query:
+    """The window around a word. A `shared` one is the same for its neighbours, as it is wherever words are visible.
+
+    A caller with many words of one text can give the `ids` of its tokens.
+    """
+    n_tokens, length = len(place.tokens), model.config.max_seq_len
+    if model.reads_visible:
+        kept = shared_window(n_tokens, place.focus, min(length, VISIBLE_WINDOW), 0.5)
+    else:
+        kept = (
+            shared_window(n_tokens, place.focus, length, _MASKED_MIDDLE)
+            if shared
+            else window(n_tokens, place.focus, length)
+        )
     target_id = model.vocabulary.id(model.entry(place.names))
-    return Query(model.vocabulary.encode(place.tokens[kept]), place.focus - kept.start, target_id, place.n_pieces)
+    return Query(
+        ids[kept] if ids else model.vocabulary.encode(place.tokens[kept]),
+        place.focus - kept.start,
+        target_id,
+        place.n_pieces,
+    )
 
 
-def sense_probabilities(model: SenseModel, queries: Sequence[Query], source: str = "prediction") -> np.ndarray:
+def sense_probabilities(
+    model: SenseModel, queries: Sequence[Query], source: str = "prediction", together: bool = False
+) -> np.ndarray:
     """[N, K]: qp, or for the source `disambiguation` qd, which is about the token at the focus."""
     if source == "prediction":
-        return predict(model, queries)[1]
+        return predict(model, queries, Reading.MASKED_TOGETHER if together and not model.reads_visible else None)[1]
     if source != "disambiguation":
         raise InputError(f"the source is 'prediction' or 'disambiguation', not {source!r}")
     if not model.config.use_disambiguation_layer:
@@ -76,11 +93,13 @@ def sense_probabilities(model: SenseModel, queries: Sequence[Query], source: str
     return _answer(model, queries, qd, model.config.max_senses_per_word, Reading.VISIBLE)
 
 
-def probabilities_of_targets(model: SenseModel, queries: Sequence[Query], source: str) -> list[np.ndarray]:
+def probabilities_of_targets(
+    model: SenseModel, queries: Sequence[Query], source: str, together: bool = False
+) -> list[np.ndarray]:
     """For each query, those of its target's own senses, whichever form stands in the text."""
     if source == "disambiguation":
         queries = [query.with_one_token(query.target) for query in queries]
-    padded = sense_probabilities(model, queries, source)
+    padded = sense_probabilities(model, queries, source, together)
     return [p[: model.vocabulary.n_senses[query.target]] for p, query in zip(padded, queries, strict=True)]
 
 
@@ -202,5 +221,7 @@ def _rows(queries: Sequence[Query], reading: Reading) -> Iterator[_Row]:
     for index, query in enumerate(queries):
         by_window.setdefault(tuple(query.ids), []).append(index)
     for ids, indices in by_window.items():
-        copies = 1 if reading == Reading.VISIBLE else -(-len(indices) // max(1, len(ids) // _TOKENS_A_MASK))
-        yield from (_Row(ids, indices[copy::copies]) for copy in range(copies))
+        foci = sorted({queries[index].focus for index in indices})  # a text that is repeated is read once
+        copies = 1 if reading == Reading.VISIBLE else -(-len(foci) // max(1, len(ids) // _TOKENS_A_MASK))
+        turns = {focus: number % copies for number, focus in enumerate(foci)}
+        yield from (_Row(ids, [i for i in indices if turns[queries[i].focus] == copy]) for copy in range(copies))

@@ -93,9 +93,9 @@ def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
     return slice(start, min(n_tokens, start + room))
 
 
-def shared_window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
-    """The same window for all the tokens of its middle half, so that one pass serves them."""
-    step = max(1, (max_seq_len - 2) // 2)
+def shared_window(n_tokens: int, focus: int, max_seq_len: int, middle: float) -> slice:
+    """The same window for all the tokens in that share of it, so that one pass serves them."""
+    step = max(1, int((max_seq_len - 2) * middle))
     return window(n_tokens, focus // step * step + step // 2, max_seq_len)
 
 

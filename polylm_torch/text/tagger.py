@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,10 @@ class _Perceptron:
         self._rows = {feature: row for row, feature in enumerate(weights, 1)}  # row 0 is for unknown features
         self._table = np.zeros((len(weights) + 1, len(labels)), np.int32)
         columns = {label: column for column, label in enumerate(self._labels)}
-        cells = [(self._rows[name], columns[label], x) for name, row in weights.items() for label, x in row.items()]
-        rows, places, values = zip(*cells, strict=True)
-        self._table[rows, places] = np.rint(1000 * np.array(values))  # they have three decimals
+        rows = np.repeat(np.arange(1, len(weights) + 1), list(map(len, weights.values())))
+        places = np.fromiter(map(columns.__getitem__, chain.from_iterable(weights.values())), np.intp)
+        values = np.fromiter(chain.from_iterable(row.values() for row in weights.values()), float)
+        self._table[rows, places] = np.rint(1000 * values)  # they have three decimals
         self._features = lru_cache(maxsize=1 << 17)(self._features_of)
         self._after_tags = cache(self._scores_after)
 

@@ -76,7 +76,9 @@ _BEFORE_NOT = re.compile(rf"{_LETTER}{{1,40}}?(?=(?i:n['’]t)(?!{_LETTER}))")
 _SENTENCE_END = re.compile(rf"{_MAY_END_SENTENCE}\.")
 _CONTRACTED = {"cannot", "gonna", "wanna", "gotta", "lemme", "gimme"}
 _FRACTIONS = {"¼": "1/4", "½": "1/2", "¾": "3/4"}
-_PLAIN_WORD = re.compile(r"([A-Za-z]+)([,;:)]?)")
+_PLAIN_WORD = re.compile(
+    rf"""([("]?)([A-Za-z]+(?!\.)|(?!(?:{_TITLE}|{_MAY_END_SENTENCE})\.)[A-Za-z]{{5,}})([)"]?)([,;:.]?)"""
+)
 _CHUNK = re.compile(r"([^\s\u200b\ufeff]+)(?=[\s\u200b\ufeff]*(.?))")
 _DROPPED = re.compile("\u00ad|(?<=&)amp;")
 
@@ -133,8 +135,9 @@ def _words_of_chunk(chunk: str, context: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 16)
 def _split_chunk(chunk: str, context: str) -> tuple[Token, ...]:
     """The tokens of a run of characters with no space in it."""
-    if (plain := _PLAIN_WORD.fullmatch(chunk)) and plain[1].lower() not in _CONTRACTED:  # no other rule can match
-        return tuple(Token(plain[part], *plain.span(part)) for part in (1, 2) if plain[part])
+    plain = _PLAIN_WORD.fullmatch(chunk)
+    if plain and plain[2].lower() not in _CONTRACTED:  # most chunks, and no other rule can match in them
+        return tuple(Token(plain[part], *plain.span(part)) for part in (1, 2, 3, 4) if plain[part])
     text, start = chunk + context, 0
     tokens = []
     while start < len(chunk):

@@ -1,7 +1,11 @@
+import re
+from itertools import product
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from polylm_torch.text import tokeniser
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.tokeniser import tokenise, words_of
 
@@ -56,3 +60,17 @@ def test_no_character_is_lost_and_no_token_holds_a_space(text):
 @settings(max_examples=500)
 def test_the_tokens_are_the_same_with_no_offsets(text):
     assert words_of(text) == [token.text for token in tokenise(text)]
+
+
+def test_the_short_cut_for_plain_words_gives_what_the_rules_do(monkeypatch):
+    parts = (
+        ["", "(", '"'],
+        ["a", "D", "word", "Calif", "Profs", "cannot", "Otters", "figs"],
+        ["", ")", '"'],
+        ["", *",;:."],
+    )
+    cases = [("".join(chunk), context) for chunk in product(*parts) for context in (" a", " A", " 0")]
+    split = tokeniser._split_chunk.__wrapped__
+    fast = [split(*case) for case in cases]
+    monkeypatch.setattr(tokeniser, "_PLAIN_WORD", re.compile("(?!)"))
+    assert fast == [split(*case) for case in cases]
