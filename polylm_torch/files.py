@@ -92,7 +92,8 @@ def read_lines_with_ends(path: Path | None, keep_mark: bool = False) -> Iterator
                     raise InputError(f"{name}, line {number}: over {MAX_LINE_CHARACTERS:,} characters long")
                 if _UNDECODED.search(line) or line.count("\0") > max(1, len(line) // 4):
                     if kind := filetype.guess(head):
-                        raise InputError(f"{name} is a {kind.extension} file, and no text; unpack or convert it first")
+                        advice = "unpack it, or save it as UTF-8 text or CSV"
+                        raise InputError(f"{name} is a {kind.extension} file, not text; {advice}")
                     raise InputError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
                 yield number, line
     except UnicodeDecodeError as error:

@@ -6,6 +6,7 @@ Reading and writing folders, inducing senses, training, analysing and evaluating
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -24,6 +25,8 @@ from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
 MAX_PARAMETERS = 20_000_000_000
+
+Model = TypeVar("Model", bound="SenseModel")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,12 +63,15 @@ class SenseModel:
         weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}
         return replace(self, network=build_network(self.config, self.vocabulary, weights, precision).to(device))
 
-    def in_language(self, language: str | None) -> "SenseModel":
+    def in_language(self: Model, language: str | None) -> Model:
         """The same model, finding lemmas in another language. None keeps its own."""
         if language is None or language == self.stream.language:
             return self
         if isinstance(self.stream, LemmaStream):
-            raise InputError(f"this model reads lemmas of the language {self.stream.language!r}, not of {language!r}")
+            raise InputError(
+                f"this model reads lemmas of the language {self.stream.language!r}, not of {language!r}. "
+                "`polylm induce` makes a model for another language"
+            )
         return replace(self, stream=replace(self.stream, language=checked_language(language)))
 
     def __contains__(self, word: str) -> bool:
@@ -92,10 +98,14 @@ class SenseModel:
 
     def lemma_with_senses(self, word: str) -> str:
         """An inflected word stands for its lemma, where only that has senses."""
-        if self.n_senses(word) > 1 or word in self.vocabulary.substitutes:
-            return word
-        lemma = self.vocabulary.spelling.normalise(lemma_of(word, self.stream.language))
-        return lemma if self.n_senses(lemma) > 1 else word
+        lemma = (
+            word if self.has_senses(word) else self.vocabulary.spelling.normalise(lemma_of(word, self.stream.language))
+        )
+        return lemma if self.has_senses(lemma) else word
+
+    def has_senses(self, word: str) -> bool:
+        """Several, or one that `induce` found to be its only one."""
+        return self.n_senses(word) > 1 or word in self.vocabulary.substitutes
 
     @cached_property
     def word_ids(self) -> np.ndarray:

@@ -41,7 +41,7 @@ IMPORTS = {
     "analysis": "errors model sense_model inference usage",
     "evaluation": "errors files tables model text sense_model inference corpus induction",
     "api": "errors files model text sense_model inference corpus checkpoint induction training usage",
-    "cli": "errors files locks model process text inference corpus checkpoint induction training usage "
+    "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training usage "
     "analysis evaluation api",
 }
 

@@ -1,6 +1,7 @@
 import doctest
 import json
 
+import numpy as np
 import pytest
 
 import polylm_torch
@@ -44,3 +45,9 @@ def test_no_occurrence_of_a_word_is_lost_because_its_first_piece_is_hard_to_pred
 def test_its_substitutes_are_berts(model):
     best = model.substitutes("The band played rock and jazz.", "rock")[0]
     assert (best.word, round(best.probability, 2)) == ("blues", 0.44)
+
+
+def test_the_sentence_decides_which_word_a_form_is(model):
+    words = {tag.text: tag.word for tag in model.tag("He left the room. The tree has green leaves.")}
+    assert (words["left"], words["leaves"]) == ("leave", "leaf")
+    np.testing.assert_array_equal(*model.disambiguate_batch(["The tree has green leaves."] * 2, ["leaves", "leaf"]))

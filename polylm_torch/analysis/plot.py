@@ -51,7 +51,9 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
                 name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
                 x, y = points[members].T
                 axes.scatter(x, y, color=_colour(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
-        axes.set_title(f"{usage.word}: {len(labels):,} occurrences", parse_math=False)
+        n_left_out = sum(map(sum, usage.counts.values())) - len(labels)
+        left_out = f", and {n_left_out:,} that the model could not place" if n_left_out else ""
+        axes.set_title(f"{usage.word}: {len(labels):,} occurrences{left_out}", parse_math=False)
         if len(labels):
             for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
                 text.set_parse_math(False)

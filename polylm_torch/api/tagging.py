@@ -32,6 +32,7 @@ class Tagger:
         vocabulary, self._model = model.vocabulary, model
         words = [token for token, n in zip(vocabulary.tokens, vocabulary.n_senses, strict=True) if n > 1]
         self._with_senses = set(vocabulary.encode(words))
+        words += vocabulary.substitutes  # one with a single sense can be asked for
         # Pieces do not show where a word ends, nor which lemma it has.
         is_needed = model.stream.has_pieces
         self._finder = Finder(words, model.stream.language, vocabulary.spelling.lower_case) if is_needed else None
@@ -56,8 +57,8 @@ class Tagger:
         return tags
 
     def _id_with_senses(self, word: str) -> int:
-        entry = self._model.entry(self._model.stream.names(word, Word(word)))
-        if self._model.n_senses(entry) == 1:
+        entry = self._model.lemma_with_senses(self._model.entry(self._model.stream.names(word, Word(word))))
+        if not self._model.has_senses(entry):
             raise InputError(f"{word!r} has no senses to tell apart in this model; `polylm induce` can give it some")
         return self._model.word_id(entry)
 

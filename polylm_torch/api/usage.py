@@ -1,13 +1,15 @@
 """What `model.usage` returns."""
 
 import html
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from polylm_torch.files import write_text
+from polylm_torch.usage.outputs import figures, spreadsheet
 from polylm_torch.usage.report import html_report
-from polylm_torch.usage.results import Findings
+from polylm_torch.usage.results import Findings, Occurrence
 
 
 class Usage(list[dict[str, Any]]):
@@ -24,6 +26,14 @@ class Usage(list[dict[str, Any]]):
         if path:
             write_text(Path(path).expanduser(), page)
         return page
+
+    def to_csv(self, path: Path | str) -> None:
+        with spreadsheet(Path(path).expanduser()) as write_row:
+            for row in self:
+                write_row(Occurrence._make(row[name] for name in Occurrence._fields))
+
+    def to_json(self, path: Path | str) -> None:
+        write_text(Path(path).expanduser(), json.dumps(figures(self._findings), indent=2) + "\n")
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.

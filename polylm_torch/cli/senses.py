@@ -18,8 +18,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from polylm_torch.inference.senses import senses_of
+
     model = arguments.load_model(args)
-    by_word = model.senses_batch(args.targets, args.neighbours)
+    by_word = senses_of(model, [model.word_id(model.lemma_with_senses(x)) for x in args.targets], args.neighbours)
     args.targets = [senses[0].word for senses in by_word]
     usages = arguments.usage_in_text(args, model) if args.text else {}
     paragraphs, records = [], []

@@ -28,20 +28,26 @@ def configure(parser: ArgumentParser) -> None:
     add("--separately", action="store_true", help="mask one word at a time, which is five times as slow")
     arguments.add_text_options(parser)
     arguments.add_sense_source(parser)
-    parser.set_defaults(language=None)
+    arguments.add_language(parser)
 
 
 def run(args: Namespace) -> None:
+    from polylm_torch.text.languages import count_words, require_english
+
     path = None if args.file in (None, Path("-")) else args.file
     reader = arguments.reader(args, [path], args.pretokenized)
     is_typed = path is None and sys.stdin.isatty()  # so each line wants its answer before the next comes
     documents = (replace(reader, layout=reader.layout or "lines") if is_typed else reader).documents()
-    model = arguments.load_model(args)
+    model = arguments.load_model(args).in_language(args.language)
     for document in documents:
+        must_be_english = model.stream.language == "en" and not (args.language or args.pretokenized or is_typed)
         if document.layout == "conllu":
             raise InputError(f"{document.path or 'standard input'} is CoNLL-U; give its sentences as plain text")
         while blocks := list(islice(document.blocks, 1 if is_typed else 256)):
             texts = ["\n".join(line.text for line in block) for block in blocks]
+            if must_be_english:
+                require_english(count_words(" ".join(texts)[:100_000]), document.path or "the text", False)
+                must_be_english = False
             tagged = model.tag_batch(
                 texts, args.sense_prob_source, args.listed, args.pretokenized, separately=args.separately
             )

@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--frequent", type=count, metavar="N", help="also the N commonest content words (100, if none are listed)")
     add("--sample", type=count, metavar="N", help="occurrences of a word in a group (all; 100 if no words are listed)")
     add("--induce", action="store_true", default=None, help="make all the words' senses from these sources")
-    add("--group_column", metavar="NAME", help="of a table (default: group, grouping, period or corpus)")
+    add("--group_column", metavar="NAME", help="of a table (default: group, grouping, period, corpus, decade or year)")
     add("--html", type=OutputPath, metavar="FILE", help="write the report")
     add("--csv", type=OutputPath, metavar="FILE", help="write a row for each occurrence")
     arguments.add_json(parser)
@@ -61,7 +61,7 @@ def run(args: Namespace) -> None:
         findings = study.run(model, sources, write_row)
     write_json(args.json, figures(findings))
     if args.html:
-        write_text(args.html, html_report(findings, Path(args.model).name))
+        write_text(args.html, html_report(findings, model.name))
 
     report_rows(findings.skipped, findings.doubtful)
     usages = list(findings.words.values())

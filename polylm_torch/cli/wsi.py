@@ -41,12 +41,13 @@ def run(args: Namespace) -> None:
     from polylm_torch.evaluation.wsi.semeval import read_semeval
     from polylm_torch.evaluation.wsi.table import read_table
     from polylm_torch.model.usage import COLLAPSED
+    from polylm_torch.sense_model import SenseModel
     from polylm_torch.text.languages import require_english
     from polylm_torch.text.streams.plain import as_pretokenized
 
     if args.text and not args.induce:
         raise InputError("--text is for --induce")
-    model = arguments.load_model(args).in_language(args.language)
+    model: SenseModel = arguments.load_model(args).in_language(args.language)
     stream = as_pretokenized(model.stream) if args.pretokenized else model.stream
     if tables_in(args.data):
         data = read_table(args.data, stream, model.vocabulary.ids)

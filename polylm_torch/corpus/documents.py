@@ -95,7 +95,8 @@ class Reader:
     def paragraphs(self, must_be_english: bool = False, other_scripts_too: bool = True) -> Iterator[str]:
         """Clean text, a paragraph at a time. A very long one comes in parts."""
         paragraphs = (paragraph.text for paragraph in self.located_paragraphs())
-        return _if_english(paragraphs, other_scripts_too) if must_be_english else paragraphs
+        name = self.sources[0] if len(self.sources) == 1 else None
+        return _if_english(paragraphs, name or "the text", other_scripts_too) if must_be_english else paragraphs
 
     def located_paragraphs(self) -> Iterator[Paragraph]:
         return chain.from_iterable(map(self._paragraphs, self.documents()))
@@ -144,7 +145,7 @@ class Reader:
         return _spoken(blocks) if layout == "subtitles" else blocks
 
     def _unwrapped(self, text: str) -> str:
-        return _ITALICS.sub(r"\1", _BROKEN_WORD.sub(self._joined, text))
+        return " ".join(_ITALICS.sub(r"\1", _BROKEN_WORD.sub(self._joined, text)).split())
 
     def _joined(self, match: re.Match[str]) -> str:
         before, hyphen, after = match.groups()
@@ -170,9 +171,9 @@ def _first(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def _if_english(paragraphs: Iterator[str], other_scripts_too: bool) -> Iterator[str]:
+def _if_english(paragraphs: Iterator[str], name: object, other_scripts_too: bool) -> Iterator[str]:
     head = [line.text for line in _first(Line(0, text) for text in paragraphs)]
-    require_english(count_words(" ".join(head)), "the text", other_scripts_too)
+    require_english(count_words(" ".join(head)), name, other_scripts_too)
     yield from chain(head, paragraphs)
 
 

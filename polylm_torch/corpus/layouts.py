@@ -36,8 +36,8 @@ def recognise_layout(path: Path | None, head: Sequence[str]) -> str:
     kind = next((kind for kind, start in _NOT_TEXT.items() if start.match(filled[0].lstrip())), None)
     if kind or _is_table(path, filled):
         raise InputError(
-            f"{path or 'standard input'} is {kind or 'a table'}, and no running text. Save its text as plain text or "
-            "JSON Lines; or, to read it as it is, give --text_format lines"
+            f"{path or 'standard input'} is {kind or 'a table'}, not running text. Leave it out, or save its text as "
+            "plain text or JSON Lines. --text_format lines reads every file as it is"
         )
     return "wrapped" if _is_wrapped(head) else "lines"
 

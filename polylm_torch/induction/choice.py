@@ -31,7 +31,7 @@ class Choice:
 
     def induce(self, model: SenseModel, reader: Reader, scratch: Path, seed: int) -> Induced:
         wanted = self._wanted(model, reader)
-        log.info("looking for %d words in the text", len(wanted))
+        log.info("looking for the words in the text (%d)", len(wanted))
         induced = induce(model, wanted, paragraphs_for(model, reader), scratch, seed=seed)
         if not induced.used:
             raise InputError(

@@ -97,7 +97,9 @@ class _Space:
     @cached_property
     def _candidates(self) -> tuple[Tensor, Tensor]:
         model = self._model
-        ids = [int(i) for i in model.word_ids if not model.stream.has_pieces or model.vocabulary.tokens[i].isalpha()]
+        tokens, ids = model.vocabulary.tokens, model.word_ids.tolist()
+        if model.stream.has_pieces:  # whose vocabulary is full of signs, and of other scripts' letters
+            ids = [i for i in ids if tokens[i].isalpha() and (len(tokens[i]) > 1 or self._language != "en")]
         rows = model.network.sense_rows[ids]
         rows = rows[rows > 0]
         return rows, F.normalize(model.network.embeddings[rows].float())

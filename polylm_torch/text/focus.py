@@ -11,7 +11,7 @@ from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.streams.base import Sentence, TokenStream, Word
 from polylm_torch.text.streams.pieces import ATTACHED
 from polylm_torch.text.tokeniser import TOKEN_MAP, Token
-from polylm_torch.text.words import UNSPACED, WORD, Finder, is_inside_word
+from polylm_torch.text.words import UNSPACED, WORD, Finder, is_inside_word, names_at
 
 T = TypeVar("T")
 Text = str | Sequence[str]  # a raw sentence, or prepared tokens
@@ -107,7 +107,10 @@ def _by_name(text: str, word: str, stream: TokenStream) -> Place:
     if not spans and not stream.has_pieces and len(parts := stream.split(word)) > 1:
         raise InputError(f"{word!r} is several tokens, {[part.text for part in parts]}; ask about one")
     place = _by_span(text, _only(spans, word, f"its character span, one of {spans}"), stream)
-    return place if as_spelled else place._replace(names=stream.names(word, Word(word)))
+    if not as_spelled:
+        return place._replace(names=stream.names(word, Word(word)))
+    # One who asks about `left` may mean that very word, whatever the tagger says.
+    return place._replace(names=tuple(dict.fromkeys([word, *place.names]))) if stream.has_pieces else place
 
 
 def _by_span(text: str, span: object, stream: TokenStream) -> Place:
@@ -122,7 +125,7 @@ def _by_span(text: str, span: object, stream: TokenStream) -> Place:
         raise InputError(f"the span {(start, end)} is not one token of the sentence; it overlaps {touched or 'none'}")
     place = place_of(text, sentence, found, stream)
     # A piece can reach past the span.
-    return place._replace(names=stream.names(text[start:end], Word(""))) if stream.has_pieces else place
+    return place._replace(names=names_at(text, start, end, stream.language)) if stream.has_pieces else place
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:

@@ -74,14 +74,27 @@ def names_of(form: str, language: str) -> tuple[str, ...]:
     """The words that a form is probably an occurrence of, the most specific first."""
     plain = canonical(form)
     plural_of = irregular_forms("noun").get(plain.lower(), [])[:1] if language == "en" else []  # `leaves`
-    return tuple(dict.fromkeys([plain, plain.lower(), lemma_of(form, language), *plural_of]))
+    quieter = [lemma_of(plain.capitalize(), language)] if plain.isupper() and language != "en" else []  # `SEITE`
+    return tuple(dict.fromkeys([plain, plain.lower(), lemma_of(form, language), *plural_of, *quieter]))
 
 
-def verb_behind(form: str, language: str) -> str | None:
-    """Of a word in its own right that can also be a verb's irregular form: `win` for `won`, `grind` for `ground`."""
-    if language != "en" or lemma_of(form, language) != form:
-        return None
-    return next((verb for verb in irregular_forms("verb").get(form, []) if verb != form), None)
+@lru_cache(maxsize=1 << 18)
+def readings_of(form: str, language: str) -> tuple[tuple[str, str], ...]:
+    """`names_of`, each with a pattern for the Penn tags with which the form is that word. For most it is empty.
+
+    Only the sentence tells `leaves` of `leaf` from those of `leave`, or `saw` the tool from the past of `see`.
+    """
+    readings, lower = dict.fromkeys(names_of(form, language), ""), canonical(form).lower()
+    if language != "en":
+        return tuple(readings.items())
+    usual, singulars = lemma_of(form, "en").lower(), irregular_forms("noun").get(lower, [])
+    verb = next((verb for verb in irregular_forms("verb").get(lower, []) if verb != lower), None)
+    if singulars and usual not in (lower, singulars[0]) and usual in known_lemmas("verb"):
+        readings |= {usual: "VB", singulars[0]: "(?!VB)"}
+    elif verb and is_in_wordnet(lower) and not lower.endswith(("ing", "ed")):
+        readings |= {name: "(?!VB[DN])" for name in readings if name.lower() == lower}
+        readings[verb] = "(?!NN)" if verb == usual else "VB[DN]"
+    return tuple(readings.items())
 
 
 def is_form_of(form: str, word: str, language: str) -> bool:

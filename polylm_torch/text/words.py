@@ -1,12 +1,12 @@
 """Where words stand in raw text of any language."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import regex
 
-from polylm_torch.text.forms import names_of, verb_behind
+from polylm_torch.text.forms import readings_of
 from polylm_torch.text.tagger import tag
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -50,21 +50,26 @@ class Finder:
     def find(self, text: str) -> Iterator[Mention]:
         """One place can be two words' mention, as `meeting` is of `meeting` and `meet`. The form itself comes first."""
         for match in self._pattern.finditer(text):
-            for word, only_as_verb in self._words_of(match[0]):
-                if not only_as_verb or _is_verb(text, *match.span()):
-                    yield Mention(word, *match.span())
+            if readings := self._words_of(match[0]):
+                yield from (Mention(word, *match.span()) for word in _fitting(readings, text, *match.span()))
 
-    def _look_up(self, form: str) -> tuple[tuple[str, bool], ...]:
-        names = dict.fromkeys(map(self._fold, names_of(form, self._language)), False)
-        if verb := verb_behind(form, self._language):
-            names.setdefault(verb, True)
-        return tuple((self._words[name], only_as_verb) for name, only_as_verb in names.items() if name in self._words)
+    def _look_up(self, form: str) -> tuple[tuple[str, str], ...]:
+        readings = {self._fold(name): tags for name, tags in readings_of(form, self._language)}
+        return tuple((self._words[name], tags) for name, tags in readings.items() if name in self._words)
 
 
-def _is_verb(text: str, start: int, end: int) -> bool:
-    before = _WORD_OR_MARK.findall(text, max(0, start - 50), start)[-4:]
-    after = _WORD_OR_MARK.findall(text, end, end + 30)[:2]
-    return tag([*before, text[start:end], *after])[len(before)].startswith("VB")
+def names_at(text: str, start: int, end: int, language: str) -> list[str]:
+    """The words that a span of a text can be, the most specific first."""
+    return _fitting(readings_of(text[start:end], language), text, start, end)
+
+
+def _fitting(readings: Sequence[tuple[str, str]], text: str, start: int, end: int) -> list[str]:
+    label = ""
+    if any(tags for _, tags in readings):
+        before = _WORD_OR_MARK.findall(text, max(0, start - 50), start)[-4:]
+        after = _WORD_OR_MARK.findall(text, end, end + 30)[:2]
+        label = tag([*before, text[start:end], *after])[len(before)]
+    return [name for name, tags in readings if not tags or regex.match(tags, label)]
 
 
 def _as_spelled(word: str) -> str:

@@ -67,7 +67,7 @@ def _curves(usage: WordUsage, times: dict[str, float]) -> list[Curve]:
         return round(100 * (1 - share), 1)
 
     seen, shares, curves = [group for group in times if sum(usage.counts[group])], usage.shares, []
-    for k in range(len(usage.senses)):
+    for k in (sense.number - 1 for sense in usage.senses_in_use):
         low, high = ([(times[group], height(usage.intervals[group][k][end])) for group in seen] for end in (0, 1))
         curves.append(
             Curve(k + 1, [(times[group], height(shares[group][k]), group) for group in seen], low + high[::-1])

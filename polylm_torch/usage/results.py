@@ -101,8 +101,10 @@ class Findings:
                 f"{n:,} of {n_tested:,} words differ significantly (p at most {LEVEL}). "
                 f"Chance alone would make one in {round(1 / LEVEL)} do so."
             )
-        if self.skipped or self.doubtful:
-            notes.append(f"Rows skipped: {len(self.skipped):,}; with offsets on another word: {len(self.doubtful):,}.")
+        if self.skipped:
+            notes.append(f"Rows skipped: {len(self.skipped):,}.")
+        if self.doubtful:
+            notes.append(f"Rows whose offsets are on no known form of their word: {len(self.doubtful):,}.")
         return notes
 
 

@@ -1,5 +1,6 @@
 """What is compared: corpora of raw text, or a table of usages. Both come down to passages in groups."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,8 +18,10 @@ from polylm_torch.tables import as_typed, row_of
 from polylm_torch.text.characters import blanked
 from polylm_torch.text.words import Finder, Mention
 
+log = logging.getLogger(__name__)
+
 MAX_GROUPS = 200
-GROUP_COLUMNS = "group", "grouping", "period", "corpus"
+GROUP_COLUMNS = "group", "grouping", "period", "corpus", "decade", "year"
 
 
 class Excerpt(NamedTuple):
@@ -126,12 +129,14 @@ def _table(sources: Mapping[str, Iterable[TableRow]], reader: TableReader, group
     if not excerpts:
         raise reader.nothing_read(", ".join(sources))
     _require_few_groups(len({excerpt.group for excerpt in excerpts}), "choose another column with --group_column")
+    if len({excerpt.group for excerpt in excerpts}) == 1:
+        log.info("the table has one group, so nothing is compared; --group_column names a column that has several")
     counts: dict[tuple[str, str], int] = {}
     for index, excerpt in enumerate(excerpts):
         key = excerpt.group, excerpt.passage.mentions[0].word
         counts[key] = counts.get(key, -1) + 1
         excerpts[index] = excerpt._replace(position=counts[key])
-    return Table(excerpts, reader.skipped, reader.doubtful)
+    return Table(excerpts, sorted(reader.skipped, key=_numbers_in_order), reader.doubtful)
 
 
 def _excerpt(row: TableRow, group: str) -> Excerpt:

@@ -46,7 +46,7 @@ class Study:
             raise InputError("`sample` and `frequent` are whole numbers of 1 or more")
         words, groups = self._words(model, sources), sources.groups
         sample = self.sample or (SAMPLE_OF_FREQUENT if isinstance(sources, Corpora) and not self.words else None)
-        log.info("looking for %d words in the text", len(words))
+        log.info("looking for the words in the text")
         census = Census(sources.excerpts(words, model), sample, self.seed)
         found = {word: {group: census.counts[word, group] for group in groups} for word in words}
         absent = [word for word in words if not any(found[word].values())]
@@ -72,7 +72,7 @@ class Study:
 
         substitutes, usages = Substitutes(model), []
         for word in words:
-            origin = "induced" if induced and word in induced.used else "model" if _has_senses(model, word) else "none"
+            origin = "induced" if induced and word in induced.used else "model" if model.has_senses(word) else "none"
             usages.append(
                 tallies.pop(word).usage(model, substitutes, origin, found[word], self.seed, self.keep_vectors)
             )
@@ -114,10 +114,6 @@ class Study:
         paragraphs = chain.from_iterable(paragraphs_for(model, reader) for reader in sources.readers.values())
         wanted = dict.fromkeys(needy, PER_WORD if self.words else PER_FREQUENT_WORD)
         return induce(model, wanted, paragraphs, scratch, seed=self.seed)
-
-
-def _has_senses(model: SenseModel, word: str) -> bool:
-    return model.n_senses(word) > 1 or word in model.vocabulary.substitutes
 
 
 def _rank(usage: WordUsage) -> tuple[bool, bool, float]:

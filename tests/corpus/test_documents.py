@@ -200,3 +200,10 @@ def test_pretokenized_words_stay_whole(train, polylm, saved, tmp_path):
     assert polylm("tag", tmp_path / "run", text, "--pretokenized").out.count("plane_nn#") == 2
     table = saved("word\tsentence\nplane_nn\tthe plane_nn fly\n", "table")
     assert "plane_nn plane_nn.1 plane_nn." in polylm("wsi", tmp_path / "run", table, "--pretokenized").out
+
+
+def test_tag_keeps_english_rules_from_another_language(polylm, tmp_path):
+    (tmp_path / "de").write_text("Die Kinder spielen nicht im Garten, weil es regnet und der Wind weht.\n" * 9)
+    assert polylm("tag", "wiki-mini", tmp_path / "de").refused("--language de")
+    assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=de").refused("polylm induce")
+    assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=en").status == 0

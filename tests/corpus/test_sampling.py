@@ -30,6 +30,10 @@ def test_a_word_is_found_in_any_inflection_and_nothing_else_is():
         *(("bank", "Banks"), ("deposit", "deposited"), ("star", "star"), ("bank", "bank"), ("e-mail", "e-mail"))
     ]
     assert found(["win", "don"], "I won’t, and don't, but she won.") == [("win", "won")]
+    text = "The tree has green leaves. She leaves today. He cut it with a saw. We saw it. They saved many lives."
+    assert [word for word, _ in found(["leaf", "leave", "saw", "see", "life", "live"], text)] == [
+        *("leaf", "leave", "saw", "see", "life")
+    ]
     assert found(["grind", "rise"], "Prices rose sharply, but stayed on the ground.") == [("rise", "rose")]
     assert found(["Schloss"], "Die Schlo\u0308sser und das Schloss", "de") == [
         *(("Schloss", "Schlo\u0308sser"), ("Schloss", "Schloss"))

@@ -61,8 +61,8 @@ def test_a_model_whose_schedule_has_ended_goes_on_gently(train, polylm, tmp_path
 
 def test_the_loss_before_and_after_is_on_text_that_is_not_trained_on(train, tmp_path, monkeypatch):
     (tmp_path / "text").write_text("the judge liked the court .\n" * 98 + "the otter saw the bank .\n" * 2)
-    seen, step = set(), Trainer.step
-    monkeypatch.setattr(Trainer, "step", lambda *a: seen.update(a[1][0].unmasked.unique().tolist()) or step(*a))
+    seen, step = set(), Trainer.steps
+    monkeypatch.setattr(Trainer, "steps", lambda *a: seen.update(a[1][0][0].unmasked.unique().tolist()) or step(*a))
     flags = "--init_from", TOY, "--corpus_path", tmp_path / "text"
     before, after = before_and_after(train("run", *flags, "--steps=5").err)
     assert before != after and before_and_after(train("run", *flags, "--steps=6").err)[0] == before

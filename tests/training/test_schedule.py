@@ -35,4 +35,4 @@ def test_beta1s_power_reaches_zero_as_in_tensorflow():
     adam = TensorFlowAdam({})
     for _ in range(1000):
         adam.count_step()
-    assert (adam.beta1_power, adam.beta2_power) == (0, pytest.approx(0.999**1001, rel=1e-4))
+    assert adam.powers == (0, pytest.approx(0.999**1001, rel=1e-4))

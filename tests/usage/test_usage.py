@@ -102,6 +102,10 @@ def test_a_table_brings_its_groups_and_survives_bad_rows(polylm, model, tmp_path
     assert usage.groups == ["1850", "1900", "1990"] and usage.words["rock"].significant
     assert usage.skipped == ["row 24: the `sentence` is missing", "row 25: the `grouping` is missing"]
     assert pandas.DataFrame(usage).id.tolist() == [row["identifier"] for row in rows]
+    usage.to_csv(tmp_path / "rows.csv")
+    usage.to_json(tmp_path / "figures.json")
+    assert pandas.read_csv(tmp_path / "rows.csv").sense.tolist() == [row["sense"] for row in usage]
+    assert json.loads((tmp_path / "figures.json").read_text())["skipped"] == usage.skipped
     assert "&lt;polyline" in usage._repr_html_()
 
     (tmp_path / "dwug/data/rock_nn").mkdir(parents=True)
