@@ -76,9 +76,9 @@ def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[int, s
 
 
 def _delimited_rows(lines: list[str], first: int, delimiter: str, header: list[str], columns: Columns) -> Iterator[Row]:
-    index = first + 1
+    index, is_spaced = first + 1, delimiter != "\t" and f"{delimiter} " in lines[first]  # as in `word, sentence`
     while index < len(lines):
-        quoted, n_lines = _as_csv(lines, index, delimiter, len(header))
+        quoted, n_lines = _as_csv(lines, index, delimiter, len(header), is_spaced)
         as_written = lines[index].rstrip("\r\n").split(delimiter) if delimiter == "\t" and n_lines == 1 else None
         readings = [cells for cells in (quoted, as_written) if cells is not None]
         fitting = [cells for cells in readings if not any(cell.strip() for cell in cells[len(header) :])]
@@ -92,7 +92,9 @@ def _delimited_rows(lines: list[str], first: int, delimiter: str, header: list[s
         index += n_lines
 
 
-def _as_csv(lines: list[str], first: int, delimiter: str, n_columns: int) -> tuple[list[str] | None, int]:
+def _as_csv(
+    lines: list[str], first: int, delimiter: str, n_columns: int, is_spaced: bool
+) -> tuple[list[str] | None, int]:
     """The cells of the record that starts at a line, and its number of lines. None if its quotes are not CSV's."""
 
     def record_lines() -> Iterator[str]:
@@ -104,7 +106,7 @@ def _as_csv(lines: list[str], first: int, delimiter: str, n_columns: int) -> tup
                 return
             yield lines[index]
 
-    reader = csv.reader(record_lines(), delimiter=delimiter, strict=True)
+    reader = csv.reader(record_lines(), delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
     usual_limit = csv.field_size_limit(MAX_LINE_CHARACTERS)
     try:
         return next(reader), reader.line_num

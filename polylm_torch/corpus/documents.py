@@ -25,6 +25,7 @@ _LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end o
 _FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
 _ESCAPED_TAG = re.compile(r"&lt;/?[a-z]{2,20}(?: [a-z]{2,20}=[^&]{0,300}?)?/?&gt;")
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _WIKITEXT_JOIN = re.compile(r" @([-.,])@ ")
 _ITALICS = re.compile(r"(?<!\w)_(?=\S)([^_]{1,300})(?<=\S)_(?!\w)")
 _BROKEN_WORD = re.compile(r"(?<!\w)(\w{1,40})([-\u00ad])\s*\n\s*(\w+)")
@@ -230,10 +231,10 @@ def _is_no_time(line: str) -> bool:
 
 
 def _without_markup(text: str) -> str:
-    """That of WikiExtractor and of WikiText."""
+    """That of WikiExtractor, of WikiText and of terminals."""
     if DOCUMENT_TAG.fullmatch(text):
         return ""
-    text = _WIKITEXT_JOIN.sub(r"\1", text.strip())
+    text = _WIKITEXT_JOIN.sub(r"\1", _TERMINAL_COLOUR.sub("", text).strip())
     if text.startswith("= ") and text.endswith(" ="):  # a heading
         text = text.strip("= ")
     return _ENTITY.sub(lambda match: html.unescape(match[0]), _ESCAPED_TAG.sub(" ", text)) if "&" in text else text

@@ -27,7 +27,7 @@ def recognise_layout(path: Path | None, head: Sequence[str]) -> str:
     filled = [line for line in head if line.strip()][:50]
     if not filled or DOCUMENT_TAG.fullmatch(filled[0]):
         return "lines"
-    if _is_json_object(filled[0]):
+    if _is_json_object(filled[0]) or 2 * sum(map(_is_json_object, filled)) >= len(filled):  # as below a comment
         return "jsonl"
     if _CONLLU_WORD.fullmatch(next((line for line in filled if not line.startswith("#")), "")):
         return "conllu"

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 from torch import Tensor
 
 LEAST_SHARE, LEAST_SIZE = 0.02, 2  # of a sense
@@ -34,6 +32,9 @@ def cluster(vectors: Tensor, bags: Tensor, most: int, by_chance: float = 0, fewe
     Average linkage gives the uneven sizes that real senses have. It also cuts off outliers first, so the tree is
     cut into more clusters than are kept. Merging stops at `fewest`.
     """
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and most commands never cluster
+    from scipy.spatial.distance import squareform
+
     n, directions = len(vectors), F.normalize(vectors)
     if n < 2:
         return torch.ones(n, 1)

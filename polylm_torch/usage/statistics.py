@@ -4,10 +4,10 @@ A text keeps to its topic, so neighbouring occurrences are not independent. The 
 stretch of a group's text, and never the single occurrence.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import norm
 
 LEVEL = 0.05  # of the test, and of the intervals
 N_PERMUTATIONS = 999
@@ -76,7 +76,7 @@ def share_intervals(counts: np.ndarray) -> np.ndarray:
     shares = counts.sum(0) / n
     variance = ((counts - sizes * shares) ** 2).sum(0) * len(counts) / max(1, len(counts) - 1)
     effective = n / np.maximum(1, variance / np.maximum(n * shares * (1 - shares), 1e-12))
-    z2 = norm.isf(LEVEL / 2) ** 2 / effective
+    z2 = NormalDist().inv_cdf(LEVEL / 2) ** 2 / effective
     centre, half = shares + z2 / 2, np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4)
     return (np.stack([centre - half, centre + half], 1) / (1 + z2[:, None])).clip(0, 1)
 

@@ -207,3 +207,9 @@ def test_tag_keeps_english_rules_from_another_language(polylm, tmp_path):
     assert polylm("tag", "wiki-mini", tmp_path / "de").refused("--language de")
     assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=de").refused("polylm induce")
     assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=en").status == 0
+
+
+def test_json_lines_below_a_comment_and_terminal_colours_never_enter_the_corpus(polylm, tmp_path):
+    (tmp_path / "a.jsonl").write_text('// an export\n{"text": "Otters swim."}\n')
+    assert polylm("prepare", tmp_path / "a.jsonl", "--out", tmp_path / "out").refused("line 1", "JSON Lines")
+    assert list(Reader.of(["\x1b[1;32mOtters\x1b[0m swim."]).paragraphs()) == ["Otters swim."]

@@ -90,3 +90,9 @@ def test_every_row_of_the_published_sets(tmp_path, name, language, n_rows):
     data = read_table(tmp_path, PlainStream(language))
     assert (len(data.contexts), data.skipped) == (n_rows, [])
     assert language != "en" or len(data.doubtful) == 7  # six are on `lassi`, and one on `pining` for `pin`
+
+
+def test_a_space_after_each_separator_is_no_part_of_a_cell(tmp_path):
+    (tmp_path / "t.csv").write_text('word, sentence, start, end\nrock, "Oh, a rock, a rock.", 14, 18\n')
+    data = read_table(tmp_path / "t.csv", PlainStream())
+    assert (data.contexts[0].instance.focus, data.skipped, data.doubtful) == (6, [], [])
