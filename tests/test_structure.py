@@ -37,7 +37,7 @@ IMPORTS = {
     "checkpoint": "errors files locks model text sense_model",
     "induction": "errors progress model text sense_model inference corpus",
     "training": "errors files locks model text sense_model inference corpus checkpoint induction",
-    "usage": "errors files tables progress text sense_model corpus induction",
+    "usage": "errors files tables progress text sense_model inference corpus induction",
     "analysis": "errors model sense_model inference usage",
     "evaluation": "errors files tables model text sense_model inference corpus induction",
     "api": "errors files model text sense_model inference corpus checkpoint induction training usage",

@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--format", choices=["text", "jsonl"], default="text", help="jsonl has character offsets")
     add("--words", nargs="+", dest="listed", metavar="WORD", help="label these lemmas alone")
     add("--pretokenized", action="store_true", help="the text is the model's tokens, with spaces between them")
-    add("--separately", action="store_true", help="mask one word at a time, which is five times as slow")
+    add("--separately", action="store_true", help="mask one word at a time, which is several times as slow")
     arguments.add_text_options(parser)
     arguments.add_sense_source(parser)
     arguments.add_language(parser)

@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from polylm_torch.errors import InputError
 from polylm_torch.evaluation.instances import Coverage, Instance, as_query, coverage
 from polylm_torch.files import read_lines
-from polylm_torch.inference.queries import predict
+from polylm_torch.inference.queries import layer_outputs, sense_choices, usual_reading
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import POS_NAMES, is_form_of
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
-FEATURES = {"both": [0, 1], "vectors": [0], "senses": [1]}
+FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2)}
+
+_PAIRS_AT_ONCE = 1024
 
 
 class Pair(NamedTuple):
@@ -74,16 +77,28 @@ def _pair(line: str, where: str) -> Pair:
 
 
 def features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
-    """[N, 2]: the cosine of the two contextual vectors, and the dot product of the two sense distributions."""
+    """For each pair, the cosine of the two contextual vectors, and the dot product of the two sense distributions.
+
+    Where the word is visible, the cosines at the inner layers follow. They tell more than the last, which predicts.
+    """
+    starts = range(0, len(pairs), _PAIRS_AT_ONCE)
+    return np.concatenate([_features(model, pairs[start : start + _PAIRS_AT_ONCE]) for start in starts])
+
+
+def _features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
     instances = [
         Instance(model.stream.analyse(words), focus, lemma, pos)
         for lemma, pos, sides in pairs
         for words, focus in sides
     ]
-    r, qp = predict(model, [as_query(model, instance) for instance in instances])
-    r = r / np.linalg.norm(r, axis=1, keepdims=True)
+    queries = [as_query(model, instance) for instance in instances]
+    layers = range(-1, model.config.n_prediction_layers - 1 if model.reads_visible else 0)
+    vectors = layer_outputs(model, queries, layers, "prediction", usual_reading(model))
+    qp = sense_choices(model, [query.target for query in queries], torch.from_numpy(vectors[0])).numpy()
+    vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
+    last, *inner = (vectors[:, ::2] * vectors[:, 1::2]).sum(2)
     same_sense = np.where([pair.lemma in model for pair in pairs], (qp[::2] * qp[1::2]).sum(1), 1)
-    return np.stack([(r[::2] * r[1::2]).sum(1), same_sense], 1)
+    return np.stack([last, same_sense, *inner], 1)
 
 
 def evaluate_wic(

@@ -26,8 +26,8 @@ from polylm_torch.text.vocabulary import Vocabulary
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
 VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
-# Where words are masked together. These cost 0.2 AVG on SemCor, for a fifth of the work.
-_TOKENS_A_MASK, _MASKED_MIDDLE = 8, 0.75
+# Where words are masked together. These cost 0.1 AVG on SemCor, for about a fifth of the work.
+_TOKENS_A_MASK, _MASKED_MIDDLE = 10, 0.75
 
 
 class Query(NamedTuple):
@@ -107,17 +107,21 @@ def predict(
     model: SenseModel, queries: Sequence[Query], reading: Reading | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The contextual vectors r [N, D], and qp [N, K]. By default they are read as the model's senses are."""
+    r = layer_outputs(model, queries, [-1], "prediction", reading or usual_reading(model))[0]
+    return r, sense_choices(model, [query.target for query in queries], torch.from_numpy(r)).numpy()
 
-    def both(batch: Batch) -> Tensor:
-        inventory = model.network.inventory()
-        r = model.network.predict(inventory, batch.masked, batch.lengths, batch.target_positions).r
-        return torch.cat([r, inventory[batch.targets].scores(r, inventory.output_biases).softmax(-1)], 1)
 
-    D, K = model.config.embedding_size, model.config.max_senses_per_word
-    answers = _answer(
-        model, queries, both, D + K, reading or (Reading.VISIBLE if model.reads_visible else Reading.MASKED)
-    )
-    return answers[:, :D], answers[:, D:]
+def usual_reading(model: SenseModel) -> Reading:
+    return Reading.VISIBLE if model.reads_visible else Reading.MASKED
+
+
+@torch.no_grad()
+def sense_choices(model: SenseModel, targets: Sequence[int], r: Tensor) -> Tensor:
+    """qp [N, K] of tokens with these contextual vectors, on the CPU."""
+    inventory = model.network.inventory()
+    parts = zip(torch.tensor(targets, dtype=torch.long).split(1024), r.split(1024), strict=True)
+    scores = (inventory[x.to(model.device)].scores(y.to(inventory.biases), inventory.output_biases) for x, y in parts)
+    return torch.cat([part.softmax(-1).float().cpu() for part in scores])
 
 
 def layer_outputs(

@@ -11,6 +11,7 @@ from torch import Tensor
 from polylm_torch.corpus.sampling import Passage
 from polylm_torch.induction.from_text import Induced
 from polylm_torch.induction.vectors import queries_of, read_vectors
+from polylm_torch.inference.queries import sense_choices
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.usage.results import SURE_FROM, Occurrence
 from polylm_torch.usage.sources import Excerpt
@@ -59,12 +60,10 @@ class Labeller:
             vectors[rows >= 0] = torch.from_numpy(np.array(self._stored[rows[rows >= 0].tolist()]))
         return vectors
 
-    @torch.no_grad()
     def _probabilities(self, words: list[str], vectors: Tensor) -> Tensor:
         """[N, K]. With no vector, the senses' shares are all that is known."""
-        model, inventory = self._model, self._model.network.inventory()
-        tokens = torch.tensor(model.vocabulary.encode(words), device=model.device)
-        p = inventory[tokens].scores(vectors.to(inventory.biases), inventory.output_biases).softmax(-1)
-        p = torch.where(p.isfinite(), p, model.network.mean_qp[tokens]).float().cpu()
+        model, tokens = self._model, self._model.vocabulary.encode(words)
+        p = sense_choices(model, tokens, vectors)
+        p = torch.where(p.isfinite(), p, model.network.mean_qp[tokens].float().cpu())
         p[[model.n_senses(word) == 1 for word in words]] = torch.eye(p.shape[1])[0]  # and not those of <UNK>
         return p

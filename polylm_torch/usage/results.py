@@ -57,11 +57,6 @@ class WordUsage:
         return self.p is not None and self.p <= LEVEL
 
     @property
-    def excess(self) -> float:
-        """The part of the change score that is not just the word's variety."""
-        return (self.change or 0) - (self.within or 0)
-
-    @property
     def senses_in_use(self) -> list[SenseInUse]:
         """Those that occur, the commonest first."""
         totals = {

@@ -116,5 +116,5 @@ class Study:
         return induce(model, wanted, paragraphs, scratch, seed=self.seed)
 
 
-def _rank(usage: WordUsage) -> tuple[bool, bool, float]:
-    return not usage.significant, usage.change is None, -usage.excess
+def _rank(usage: WordUsage) -> tuple[bool, float]:
+    return not usage.significant, -(usage.change or 0)
