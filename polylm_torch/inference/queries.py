@@ -26,8 +26,8 @@ from polylm_torch.text.vocabulary import Vocabulary
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
 VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
-# Where words are masked together. These cost 0.1 AVG on SemCor, for about a fifth of the work.
-_TOKENS_A_MASK, _MASKED_MIDDLE = 10, 0.75
+# Where words are masked together. These cost 0.2 AVG on SemCor, for a fifth of the work.
+_TOKENS_A_MASK, _MASKED_MIDDLE = 8, 0.75
 
 
 class Query(NamedTuple):

@@ -72,4 +72,4 @@ def _curves(usage: WordUsage, times: dict[str, float]) -> list[Curve]:
         curves.append(
             Curve(k + 1, [(times[group], height(shares[group][k]), group) for group in seen], low + high[::-1])
         )
-    return curves
+    return curves[::-1]  # so that the commonest is drawn last, on top

@@ -89,5 +89,7 @@ def _typical(occurrences: Sequence[Occurrence], vectors: Tensor, groups: Sequenc
     by_group: dict[str, dict[str, Occurrence]] = {group: {} for group in groups}
     for index in (directions @ directions.mean(0) - 2 * is_poor).argsort(descending=True, stable=True):
         by_group[occurrences[index].group].setdefault(occurrences[index].text, occurrences[index])
-    in_turn = chain.from_iterable(zip_longest(*(best.values() for best in by_group.values())))
+    in_turn = chain.from_iterable(
+        zip_longest(*(best.values() for best in sorted(by_group.values(), key=len, reverse=True)))
+    )
     return list(filter(None, in_turn))[:N_EXAMPLES]
