@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from polylm_torch.api.model import LoadedModel
-from polylm_torch.api.rows import as_list, as_string
+from polylm_torch.api.rows import as_words
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.corpus import prepare as preparing
@@ -63,8 +63,7 @@ def induce(
     seed: int = 0,
 ) -> LoadedModel:
     """A new model in which the words have the senses that the text shows. Its `save` keeps it."""
-    listed = [] if words is None else [as_string(word, "word") for word in as_list(words)]
-    choice = Choice(listed, frequent, per_word, per_frequent_word)
+    choice = Choice(as_words(words), frequent, per_word, per_frequent_word)
     reader = Reader.of(text, layout=text_format, text_field=text_field, language=language)
     reader.files()  # fail now, not after a download
     old = model if isinstance(model, LoadedModel) else load(model, "auto", "auto")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from polylm_torch.api.rows import as_list, as_string, each_row
+from polylm_torch.api.rows import as_list, as_string, as_words, each_row
 from polylm_torch.api.tagging import Tag, Tagger
 from polylm_torch.api.usage import Usage
 from polylm_torch.checkpoint.folder import write_folder
@@ -144,7 +144,8 @@ class LoadedModel(SenseModel):
             words = [(x, first) for x, first in zip(sentence.words, sentence.starts, strict=True) if x.end > x.start]
             places = (Place(sentence.tokens, first, [sentence.tokens[first]]) for _, first in words)
             unread = WordVectors([text[x.start : x.end] for x, _ in words], [x[1:] for x, _ in words], np.empty(0))
-            return unread, [make_query(self, place, shared=True) for place in places]
+            ids = self.vocabulary.encode(sentence.tokens)
+            return unread, [make_query(self, place, shared=True, ids=ids) for place in places]
 
         rows = each_row(read, errors, texts)
         layers = range(self.config.encoders.get(encoder, 0))
@@ -234,7 +235,7 @@ class LoadedModel(SenseModel):
     ) -> Usage:
         """`polylm usage`. `sources` are paths, a dict from each group's name to its path or texts, or a table."""
         model = self.in_language(language)
-        listed = [] if words is None else [as_string(word, "word") for word in as_list(words)]
+        listed = as_words(words)
         opened = open_sources(
             sources, model, group_column, layout=text_format, text_field=text_field, language=language
         )
@@ -247,7 +248,7 @@ class LoadedModel(SenseModel):
         """Texts masked as in training, with at least one target in each row. A long text becomes several rows."""
 
         def examples(text: Text) -> list[list[str]]:
-            tokens = self.stream.read(text).tokens if isinstance(text, str) else _as_tokens(text)
+            tokens = self.stream.tokens(text) if isinstance(text, str) else _as_tokens(text)
             return list(split_examples(tokens, self.config.max_seq_len - 2, self.stream))
 
         rows = [self.vocabulary.encode(example) for row in each_row(examples, "raise", texts) for example in row or ()]

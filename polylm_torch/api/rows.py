@@ -37,3 +37,7 @@ def as_string(cell: object, what: str) -> str:
     if not isinstance(cell, str):
         raise InputError(f"the {what} is {cell!r:.40}, and no string")
     return cell
+
+
+def as_words(words: Iterable[str] | None) -> list[str]:
+    return [] if words is None else [as_string(word, "word") for word in as_list(words)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from polylm_torch.corpus.sampling import Passage
-from polylm_torch.inference.queries import Query, Reading, make_query, predict
+from polylm_torch.inference.queries import Query, make_query, predict, usual_reading
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.focus import place_of, words_at
@@ -37,7 +37,7 @@ def read_vectors(model: SenseModel, queries: Sequence[Query | None]) -> Tensor:
     vectors = torch.full((len(queries), model.config.embedding_size), torch.nan)
     rows = [index for index, query in enumerate(queries) if query]
     asked = [query for query in queries if query]
-    r = torch.from_numpy(predict(model, asked, Reading.VISIBLE if model.reads_visible else Reading.MASKED_TOGETHER)[0])
+    r = torch.from_numpy(predict(model, asked, usual_reading(model, together=True))[0])
     if model.reads_visible and asked and "." in model:
         r[_is_resting_place(model, asked, r)] = torch.nan
     vectors[rows] = r

@@ -60,19 +60,12 @@ def make_query(model: SenseModel, place: Place, shared: bool = False, ids: Seque
     n_tokens, length = len(place.tokens), model.config.max_seq_len
     if model.reads_visible:
         kept = shared_window(n_tokens, place.focus, min(length, VISIBLE_WINDOW), 0.5)
+    elif shared:
+        kept = shared_window(n_tokens, place.focus, length, _MASKED_MIDDLE)
     else:
-        kept = (
-            shared_window(n_tokens, place.focus, length, _MASKED_MIDDLE)
-            if shared
-            else window(n_tokens, place.focus, length)
-        )
-    target_id = model.vocabulary.id(model.entry(place.names))
-    return Query(
-        ids[kept] if ids else model.vocabulary.encode(place.tokens[kept]),
-        place.focus - kept.start,
-        target_id,
-        place.n_pieces,
-    )
+        kept = window(n_tokens, place.focus, length)
+    window_ids = ids[kept] if ids else model.vocabulary.encode(place.tokens[kept])
+    return Query(window_ids, place.focus - kept.start, model.vocabulary.id(model.entry(place.names)), place.n_pieces)
 
 
 def sense_probabilities(
@@ -80,7 +73,7 @@ def sense_probabilities(
 ) -> np.ndarray:
     """[N, K]: qp, or for the source `disambiguation` qd, which is about the token at the focus."""
     if source == "prediction":
-        return predict(model, queries, Reading.MASKED_TOGETHER if together and not model.reads_visible else None)[1]
+        return predict(model, queries, usual_reading(model, together))[1]
     if source != "disambiguation":
         raise InputError(f"the source is 'prediction' or 'disambiguation', not {source!r}")
     if not model.config.use_disambiguation_layer:
@@ -111,8 +104,10 @@ def predict(
     return r, sense_choices(model, [query.target for query in queries], torch.from_numpy(r)).numpy()
 
 
-def usual_reading(model: SenseModel) -> Reading:
-    return Reading.VISIBLE if model.reads_visible else Reading.MASKED
+def usual_reading(model: SenseModel, together: bool = False) -> Reading:
+    if model.reads_visible:
+        return Reading.VISIBLE
+    return Reading.MASKED_TOGETHER if together else Reading.MASKED
 
 
 @torch.no_grad()

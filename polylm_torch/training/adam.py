@@ -9,7 +9,6 @@ own correction switched off and ours folded into the rate, its fused kernel comp
 import math
 from collections.abc import Collection
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 import torch
@@ -22,19 +21,6 @@ EPSILON = 1e-8
 _LATE_STEP = 1e7  # by which torch's bias correction is exactly 1
 
 Group = list[tuple[Tensor, Tensor, Tensor]]  # parameters, each with its m and v
-
-
-class Optimiser(Protocol):
-    powers: tuple[float, float]  # of Adam's two betas, which are all that counts its steps
-
-    def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
-        """Apply the gradients divided by `divisor`, unless `skip`."""
-
-    def count_step(self) -> None:
-        """Called after each step. If that turns out to have been skipped, `powers` are put back."""
-
-    def snapshot(self) -> AdamState:
-        """A copy of the state, on the CPU."""
 
 
 class TensorFlowAdam:
@@ -59,15 +45,17 @@ class TensorFlowAdam:
 
     @torch.no_grad()
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
-        """Neither tensor is read by the host, so a GPU is not waited for."""
+        """Apply the gradients divided by `divisor`, unless `skip`. The host reads neither, so no GPU is waited for."""
         update = _fused_update if not ops.PLAIN_ONLY and _has_fused_kernel(divisor.device) else _plain_update
         beta1_power, beta2_power = self.powers
         update(self._group, rate * math.sqrt(1 - beta2_power) / (1 - beta1_power), self.beta2, divisor, skip)
 
     def count_step(self) -> None:
+        """Called after each step. If that turns out to have been skipped, `powers` are put back."""
         self.powers = _float32_product(self.powers[0], BETA1), _float32_product(self.powers[1], self.beta2)
 
     def snapshot(self) -> AdamState:
+        """A copy of the state, on the CPU."""
         m, v = ({name: x.to("cpu", copy=True) for name, x in moments.items()} for moments in (self.m, self.v))
         return AdamState(m, v, *self.powers)
 

@@ -10,7 +10,7 @@ from polylm_torch.corpus.store import Corpus
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.training.adam import Optimiser, TensorFlowAdam
+from polylm_torch.training.adam import TensorFlowAdam
 from polylm_torch.training.batches import Batches
 from polylm_torch.training.schedule import Rates, rates_at, reason_to_restart
 
@@ -27,7 +27,7 @@ class Stage:
     def batches(self, checkpoint: Checkpoint, corpus: Corpus, seed: int) -> Batches:
         return Batches(corpus, checkpoint.model.vocabulary, checkpoint.training.options, seed)
 
-    def optimiser(self, network: PolyLM, state: TrainingState) -> Optimiser:
+    def optimiser(self, network: PolyLM, state: TrainingState) -> TensorFlowAdam:
         return TensorFlowAdam(dict(network.named_parameters()), state.adam)
 
     def rates(self, state: TrainingState, global_step: int) -> Rates:

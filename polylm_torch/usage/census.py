@@ -42,12 +42,12 @@ class Census:
         self.ends: dict[Key, int] = {}  # the position of the last occurrence
         lotteries: dict[Key, Lottery[tuple[int, Excerpt, Mention]]] = defaultdict(lambda: Lottery(sample or 0))
         for number, excerpt in enumerate(excerpts):
-            luck = luck_at(excerpt, seed)
             for mention in excerpt.passage.mentions:
                 key = mention.word, excerpt.group
                 self.counts[key] += 1
                 self.ends[key] = excerpt.position
-                lotteries[key].offer(luck, (number, excerpt, mention))
+                if sample:
+                    lotteries[key].offer(luck_at(excerpt, seed), (number, excerpt, mention))
         chosen: dict[int, Excerpt] = {}
         for number, excerpt, mention in sorted(item for lottery in lotteries.values() for item in lottery.items):
             chosen.setdefault(number, excerpt._replace(passage=Passage(excerpt.passage.text, [])))

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from polylm_torch.usage.results import Findings, WordUsage
 
-# Okabe and Ito's, which people who are colour-blind can tell apart.
+# After Okabe and Ito's, which were chosen for people who are colour-blind. The last two are changed.
 COLOURS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800", "#777777"
 
 _LEAST_FOR_A_TIMELINE = 3  # groups

@@ -128,8 +128,9 @@ def _table(sources: Mapping[str, Iterable[TableRow]], reader: TableReader, group
                 excerpts.append(_excerpt(row, blanked(as_typed(row.cells[column])) if column else name))
     if not excerpts:
         raise reader.nothing_read(", ".join(sources))
-    _require_few_groups(len({excerpt.group for excerpt in excerpts}), "choose another column with --group_column")
-    if len({excerpt.group for excerpt in excerpts}) == 1:
+    n_groups = len({excerpt.group for excerpt in excerpts})
+    _require_few_groups(n_groups, "choose another column with --group_column")
+    if n_groups == 1:
         log.info("the table has one group, so nothing is compared; --group_column names a column that has several")
     counts: dict[tuple[str, str], int] = {}
     for index, excerpt in enumerate(excerpts):

@@ -16,7 +16,6 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.sense_model import SenseModel, build_network, new_network
 from polylm_torch.text.vocabulary import Vocabulary
-from polylm_torch.training.adam import Optimiser
 from polylm_torch.training.batches import POOL_EXAMPLES, Batches
 from polylm_torch.training.recipes.muon import MuonAndAdam
 from polylm_torch.training.schedule import Rates
@@ -34,7 +33,7 @@ class OneSense(Stage):
         model = checkpoint.model
         return PackedBatches(corpus, model.vocabulary, checkpoint.training.options, seed, model.config.max_seq_len)
 
-    def optimiser(self, network: PolyLM, state: TrainingState) -> Optimiser:
+    def optimiser(self, network: PolyLM, state: TrainingState) -> MuonAndAdam:
         return MuonAndAdam(network, state.adam)
 
     def rates(self, state: TrainingState, global_step: int) -> Rates:
