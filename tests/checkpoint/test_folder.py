@@ -29,11 +29,12 @@ def test_a_folder_of_format_1_opens_whole(polylm, tmp_path):
     assert read_checkpoint(tmp_path / "new").run == checkpoint.run
 
 
-def test_a_folder_of_format_2_opens_whole_and_resumes(train, tmp_path):
-    checkpoint = read_checkpoint(shutil.copytree(DATA / "format-2", tmp_path / "run/step-6"))
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
+def test_a_folder_of_a_later_format_opens_whole_and_resumes(train, tmp_path, name):
+    checkpoint = read_checkpoint(shutil.copytree(DATA / name, tmp_path / "run/step-6"))
     model, state = checkpoint.model, checkpoint.training
     assert (state.global_step, state.towers, checkpoint.run.seed, model.reads_visible) == (6, 2, 7, False)
-    torch.testing.assert_close(dict(model.weights), load_file(DATA / "format-2/model.safetensors"), rtol=0, atol=0)
+    torch.testing.assert_close(dict(model.weights), load_file(DATA / name / "model.safetensors"), rtol=0, atol=0)
     result = train("run", "--steps=8")
     assert result.status == 0 and "has changed" not in result.err and "fresh" not in result.err
 
