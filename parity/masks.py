@@ -55,8 +55,6 @@ class GivenMasks(Masks):
         mask = torch.from_numpy(self._inputs[site])
         if len(shape) == 2:  # a last layer, which the port computes at the targets alone
             mask = mask.flatten(0, 1)[self._inputs["target_positions"].tolist()]
-        elif len(shape) == mask.dim() == 4:  # bfloat16 pads the attention to whole vectors
-            mask = F.pad(mask, [0, shape[-1] - mask.shape[-1]] * 2)
         if mask.shape != tuple(shape):
             raise ReplayError(f"{site} is {list(mask.shape)}, but the port's next dropout is of {list(shape)}")
         return mask.to(device)

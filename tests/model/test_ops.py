@@ -1,3 +1,4 @@
+import sys
 from contextlib import nullcontext
 from importlib import import_module
 
@@ -81,9 +82,9 @@ def test_they_take_over_where_a_private_call_is_missing(monkeypatch):
     def missing(*arguments, **options):
         raise AttributeError("gone")
 
-    probes = attention.works, dense.has_fused_kernel, adam._has_fused_kernel
+    probes = attention._loops, dense.has_fused_kernel, adam._has_fused_kernel
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", missing)
-    monkeypatch.setattr(torch.ops.aten, "_softmax_backward_data", missing)
+    monkeypatch.setitem(sys.modules, "polylm_torch.model.ops.cpu.attention_loops", None)
     monkeypatch.setattr(import_module("torch.optim.adam"), "adam", missing)
     try:
         [probe.cache_clear() for probe in probes]
@@ -121,15 +122,32 @@ def test_logsumexp_over_any_number_of_chunks(either_backend, monkeypatch, n_sens
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.3])
-def test_attention(rate):
-    key_bias = torch.tensor([[0.0] * 6, [0, 0, 0, 0, -1e4, -1e4]])
-
+@pytest.mark.parametrize("length, width", [(6, 4), (131, 32)])  # the second takes several blocks
+def test_attention(rate, length, width):
+    key_bias, shape = torch.tensor([[0.0] * length, [0] * (length - 2) + [-1e4] * 2]), (2, length, 9 * width)
     rest = key_bias, 3, Dropout(rate, OneMask())
+    assert attention._loops()
     assert_matches(
         lambda qkv: attention.attention(qkv, *rest),
         lambda qkv: plain.attention(qkv, key_bias.double(), *rest[1:]),
-        (2, 6, 36),
+        shape,
     )
+    qkv = torch.randn(shape)
+    torch.testing.assert_close(attention.attention(qkv, *rest), plain.attention(qkv, *rest))
+
+
+def test_attention_leaves_the_number_of_threads_alone():
+    program = "import torch; from polylm_torch.model import ops, dropout; torch.set_num_threads(1)\n"
+    program += "ops.attention(torch.ones(1, 2, 3), torch.zeros(1, 2), 1, dropout.Dropout(0.1))\n"
+    program += "print(torch.get_num_threads())"
+    assert finish(start("-c", program))[:2] == (0, "1\n")
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_attention_hides_no_blown_up_score(value):
+    qkv = torch.ones(1, 20, 6)
+    qkv[0, 3, 2] = value  # in a key
+    assert attention.attention(qkv.requires_grad_(), torch.zeros(1, 20), 1, Dropout(0.0)).isnan().all()
 
 
 @pytest.mark.parametrize("use_whole", [True, False])

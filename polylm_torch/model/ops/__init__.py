@@ -20,11 +20,11 @@ PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
-def _either(formula: Operation, kernel: Operation, works: Callable[[torch.dtype], bool] = lambda _: True) -> Operation:
+def _either(formula: Operation, kernel: Operation) -> Operation:
     def operation(x: Tensor, *rest: Any) -> Any:
         if torch.compiler.is_compiling() or PLAIN_ONLY or not x.is_cpu or x.dtype in (torch.float16, torch.float64):
             return formula(x, *rest)
-        return (kernel if works(x.dtype) else formula)(x, *rest)
+        return kernel(x, *rest)
 
     return cast(Operation, operation)
 
@@ -34,7 +34,7 @@ linear_gelu = _either(plain.linear_gelu, dense.linear_gelu)
 layer_norm = _either(plain.layer_norm, dense.layer_norm)
 drop = _either(plain.drop, dropout.drop)
 add_dropped = _either(plain.add_dropped, dropout.add_dropped)
-attention = _either(plain.attention, cpu_attention.attention, cpu_attention.works)
+attention = _either(plain.attention, cpu_attention.attention)
 logsumexp_of_scores = _either(plain.logsumexp_of_scores, logsumexp.logsumexp_of_scores)
 shared_table = _either(plain.shared_table, table.shared_table)
 look_up = _either(plain.look_up, table.look_up)
