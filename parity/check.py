@@ -46,6 +46,9 @@ def _check(args: Namespace) -> int:
     if args.compile and (args.self_test or args.reference):
         raise InputError("--compile does not go with --reference, or with --self_test, which patches eager code")
 
+    if args.precision == "int8":
+        raise InputError("int8 has no gradients or steps to check")
+
     log.info("opening %s", args.ckpt)
     from parity.run import CheckOptions, run_check
     from polylm_torch.process import fast_products

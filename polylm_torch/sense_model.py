@@ -15,6 +15,7 @@ from torch import Tensor
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
+from polylm_torch.model.int8 import use_int8
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.text.forms import lemma_of
 from polylm_torch.text.languages import checked_language
@@ -133,6 +134,8 @@ def build_network(
     """A network in evaluation mode that shares the given tensors."""
     network = empty_network(config, vocabulary, precision)
     network.load_state_dict(weights, assign=True)
+    if precision == torch.int8:
+        use_int8(network)
     return network.eval()
 
 

@@ -67,6 +67,7 @@ def _bench(args: Namespace) -> None:
         peer = PEERS[case["task"]]
         sides = [peer] * bool(find_spec("tensorflow" if peer == "reference_tf" else peer)) + precisions
         sides += [f"{name}, compiled" for name in precisions if args.compile and case["task"] == "train"]
+        sides += ["int8"] if case["task"] == "encode" and args.device == "cpu" else []
         results += measure(case, sides, args.device)
     add_ratios(results, rates, args.device)
     print(report(results, rates))

@@ -62,9 +62,9 @@ def add_runtime(parser: ArgumentParser, device: str = "auto", precision: str = "
     parser.add_argument("--device", default=device, help=f"cpu, cuda, cuda:1, ... or auto (default {device})")
     parser.add_argument(
         "--precision",
-        choices=["float32", "bfloat16", "auto"],
+        choices=["float32", "bfloat16", "int8", "auto"],
         default=precision,
-        help=f"auto is bfloat16 where that is faster (default {precision})",
+        help=f"auto is bfloat16 where that is faster; int8, for a CPU, is faster and rougher (default {precision})",
     )
 
 

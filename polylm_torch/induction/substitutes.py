@@ -40,7 +40,7 @@ class Substitutes:
         self.by_chance = min(max(0, N_SUBSTITUTES / max(1, len(ids)) - 0.05), 0.75)
         inventory = network.inventory()
         parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
-        self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.precision) for part in parts])
+        self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.working_dtype) for part in parts])
 
     @torch.no_grad()
     def bags(self, word: str, vectors: Tensor) -> Bags:

@@ -4,7 +4,7 @@ import torch
 
 from polylm_torch.errors import InputError
 
-PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "int8": torch.int8}
 CPU = torch.device("cpu")
 
 
@@ -35,7 +35,9 @@ def choose_precision(name: str, device: torch.device = CPU) -> torch.dtype:
     if name == "auto":
         return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
     if name not in PRECISIONS:
-        raise InputError(f"the precision is {' or '.join(PRECISIONS)}, not {name!r}")
+        raise InputError(f"the precision is one of {', '.join(PRECISIONS)} and auto, not {name!r}")
+    if name == "int8" and device.type != "cpu":
+        raise InputError(f"int8 is for a CPU, not for {device}; choose that device, or bfloat16")
     return PRECISIONS[name]
 
 

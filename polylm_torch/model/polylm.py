@@ -102,6 +102,11 @@ class PolyLM(nn.Module):
     def precision(self) -> torch.dtype:
         return self._precision or self.embeddings.dtype
 
+    @property
+    def working_dtype(self) -> torch.dtype:
+        """Of the vectors that pass from layer to layer. int8 is that of the products alone."""
+        return self.precision if self.precision.is_floating_point else self.embeddings.dtype
+
     def encoder(self, name: str) -> Contextualiser:
         """`disambiguation` or `prediction`."""
         return cast(Contextualiser, getattr(self, name)[self.config.contextualiser])
@@ -124,7 +129,7 @@ class PolyLM(nn.Module):
         # is then rounded once, so that a confident prediction is as exact as in the plain formula.
         senses, E, b = inventory[batch.targets], inventory.embeddings, inventory.output_biases
         own = senses.scores(r, b)
-        others = ops.logsumexp_of_scores(r.to(self.precision), E, b, senses.rows)
+        others = ops.logsumexp_of_scores(r.to(self.working_dtype), E, b, senses.rows)
         log_p = torch.cat([own, others[:, None]], 1).log_softmax(-1)[:, :-1]
         return Outputs(r, log_p, own.log_softmax(-1), qd, stages if with_stages else None)
 
@@ -137,7 +142,7 @@ class PolyLM(nn.Module):
             _, z, stages["disambiguation"] = self.disambiguate(inventory, tokens, lengths, None, dropout)
         else:
             z = self.embed(inventory, tokens)
-        stages["prediction"] = [z, *self.encoder("prediction")(z.to(self.precision), lengths, dropout, positions)]
+        stages["prediction"] = [z, *self.encoder("prediction")(z.to(self.working_dtype), lengths, dropout, positions)]
         return Predicted(stages["prediction"][-1].to(z.dtype), stages)
 
     def disambiguate(
@@ -150,7 +155,7 @@ class PolyLM(nn.Module):
     ) -> Disambiguated:
         """Each token's senses in context; with `positions`, of the tokens at those alone."""
         x = self.embed(inventory, tokens)
-        stages = [x, *self.encoder("disambiguation")(x.to(self.precision), lengths, dropout, positions)]
+        stages = [x, *self.encoder("disambiguation")(x.to(self.working_dtype), lengths, dropout, positions)]
         senses = inventory[at_positions(tokens, positions)]
         q = senses.scores(stages[-1].to(x.dtype), inventory.biases).softmax(-1)
         return Disambiguated(q, senses.mix(q), stages)

@@ -75,6 +75,8 @@ class Job:
         for name, least in ("steps", 1), ("accumulate", 1), ("seed", 0):
             if given.get(name) is not None and given[name] < least:
                 raise InputError(f"{name} is {least} or more, not {given[name]}")
+        if given.get("precision") == "int8":
+            raise InputError("int8 has no gradients; train in float32 or bfloat16")
         return cls.of(given)
 
     @property

@@ -27,6 +27,11 @@ class Dense(nn.Module):
         return ops.linear(x, self.weight, self.bias)
 
 
+def joined(*parts: Dense) -> tuple[Tensor, Tensor]:
+    """The weight and bias of one product that gives all their outputs."""
+    return torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+
+
 class DenseGelu(Dense):
     def forward(self, x: Tensor) -> Tensor:
         return ops.linear_gelu(x, self.weight, self.bias)
@@ -60,8 +65,7 @@ class SelfAttention(nn.Module):
         self.value = Dense(config.embedding_size, config.embedding_size)
 
     def forward(self, x: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
-        parts = self.query, self.key, self.value
-        qkv = ops.linear(x, torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts]))
+        qkv = ops.linear(x, *joined(self.query, self.key, self.value))
         return ops.attention(qkv, key_bias, self.n_heads, dropout)
 
 
