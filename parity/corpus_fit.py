@@ -17,6 +17,7 @@ from polylm_torch.corpus.store import Corpus
 from polylm_torch.inference.queries import Query, mean_lm_loss, token_probabilities
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches
+from polylm_torch.training.curriculum import Lesson
 
 LEAST_WORDS = 500  # known to the model; with fewer there is no verdict
 N_COMMONEST, MOST_RANK = 9, 40  # other genres of English give a median rank of about 10
@@ -62,7 +63,7 @@ class CorpusFit:
 
 def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
     vocabulary, model = checkpoint.model.vocabulary, checkpoint.model
-    stream = Batches(corpus, vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
+    stream = Batches(Lesson(corpus), vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
     batches = [batch for batch, _ in islice(stream, _LOSS_BATCHES)]
     in_corpus, listed = (
         corpus.counts / corpus.counts.sum(),

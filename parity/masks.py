@@ -62,7 +62,7 @@ class GivenMasks(Masks):
     def dropped(self, shape: Sequence[int], rate: float) -> Tensor:
         return (~self.kept(shape, rate, torch.device("cpu"))).flatten().nonzero()[:, 0]
 
-    def for_compiling(self, batch: Batch) -> TensorMasks:
+    def for_compiling(self, batch: Batch, most_masks: int) -> TensorMasks:
         """The recorded masks, padded as the batch has been."""
         L, masks = batch.masked.shape[1], []
         while self._sites:

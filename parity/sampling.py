@@ -21,6 +21,7 @@ from polylm_torch.model.dropout import Dropout, HashedMasks
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training import step
 from polylm_torch.training.batches import Batches
+from polylm_torch.training.curriculum import Lesson
 
 DEVIATIONS = 6.0  # which a correct trainer passes about twice in a billion figures
 _EXAMPLES, _BATCHES, _ROWS = 1000, 250, 64
@@ -33,7 +34,7 @@ def check_masking(checkpoint: Checkpoint, seed: int) -> Iterator[Check]:
     default = replace(own, mask_prob=TrainingOptions.mask_prob, masking_policy=TrainingOptions.masking_policy)
     corpus = _made_up_corpus(vocabulary, checkpoint.model.config.max_seq_len, np.random.default_rng([seed, 2]))
     for options in dict.fromkeys([own, default]):
-        batches = [batch for batch, _ in islice(Batches(corpus, vocabulary, options, seed).stream(), _BATCHES)]
+        batches = [batch for batch, _ in islice(Batches(Lesson(corpus), vocabulary, options, seed).stream(), _BATCHES)]
         for rule, n_broken in _broken_rules(batches, corpus, vocabulary).items():
             yield Check("masking rules", f"masking: {rule}", n_broken, 0)
         for figure, deviations in _masking_deviations(batches, options, vocabulary).items():
@@ -46,7 +47,7 @@ def check_dropout_draws(rate: float, seed: int, device: torch.device, compiled: 
     def two_sites(global_step: int, tower: int) -> list[np.ndarray]:
         masks = step.seeded_masks(seed, device)(global_step, tower)
         if compiled:  # these masks take nothing from the batch
-            hashed = HashedMasks(*(x.to(device) for x in masks.for_compiling(Batch(*torch.zeros(5, 0))).tensors))
+            hashed = HashedMasks(*(x.to(device) for x in masks.for_compiling(Batch(*torch.zeros(5, 0)), 2).tensors))
             return [~hashed.kept([_DROPOUT_ELEMENTS], rate, device).cpu().numpy() for _ in range(2)]
         dropout = Dropout(rate, masks)
         return [(ops.drop(torch.ones(_DROPOUT_ELEMENTS, device=device), dropout) == 0).cpu().numpy() for _ in range(2)]

@@ -15,6 +15,7 @@ from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import Batches
+from polylm_torch.training.curriculum import Lesson
 
 ROWS = 8
 N_CONSECUTIVE_STEPS, N_QUERIES = 5, 8
@@ -110,7 +111,9 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
 
 
 def corpus_batches(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> Iterator[Batch]:
-    batches = Batches(corpus, checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=ROWS), seed)
+    batches = Batches(
+        Lesson(corpus), checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=ROWS), seed
+    )
     return (batch for batch, _ in batches.stream())
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from polylm_torch.text.streams import recognise
 
-FORMAT_VERSION = 3  # it added only fields that have defaults, so format 2 needs no step of its own
+FORMAT_VERSION = 4  # since format 2, only fields that have defaults were added, so 2 and 3 need no step
 
 
 def migrated(config: dict[str, Any], counts: Mapping[str, int]) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
 
 MAX_BATCH_SIZE = 65_536
+
+Order = Literal["shuffled", "corpus", "ascending", "descending"]  # of a curriculum; the last two go by length
 
 _LARGEST = 1e18
 _MAY_BE_ZERO = {

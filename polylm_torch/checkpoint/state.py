@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta
 from torch import Tensor
 
-from polylm_torch.checkpoint.options import TrainingOptions
+from polylm_torch.checkpoint.options import Order, TrainingOptions
 from polylm_torch.errors import InputError
 from polylm_torch.sense_model import SenseModel
 
@@ -67,6 +67,13 @@ class HeldOutLoss:
 
 
 @dataclass(frozen=True)
+class Curriculum:
+    order: Order = "shuffled"
+    stages: Positive = 1  # each has an equal share of the examples, and of the run's steps
+    cumulative: bool = False  # whether a stage also has the examples of those before it
+
+
+@dataclass(frozen=True)
 class Run:
     """What one run of `polylm train` needs besides, to go on exactly where it stopped."""
 
@@ -80,6 +87,7 @@ class Run:
     settings: dict[str, Any] = field(default_factory=dict)  # the recipe's own
     corpus: str = ""  # a digest of the ids
     position: tuple[Count, Count] = (0, 0)  # the pool of examples, and the next batch in it
+    curriculum: Curriculum = Curriculum()
     is_continued: bool = False  # from a model that was trained before, on other text
     set_aside: Count = 0  # examples at the corpus's end that are held out
     held_out_before: HeldOutLoss | None = None

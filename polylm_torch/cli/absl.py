@@ -17,9 +17,11 @@ OTHER_FLAGS = (
     *("model_dir", "corpus_path", "vocab_path", "n_senses_file", "checkpoint_version", "gpus"),
     *("init_from", "steps", "preset", "seed", "device", "precision", "accumulate", "valid_path", "extend_vocab"),
     *("token_stream", "allow_mismatch", "text", "text_format", "text_field", "language", "compile"),
+    *("curriculum", "stages", "cumulative"),
 )
 BOOLEAN_FLAGS = {
     "compile",
+    "cumulative",
     "extend_vocab",
     "allow_mismatch",
     *(name for name, kind in FLAG_TYPES.items() if kind is bool),

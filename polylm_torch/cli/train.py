@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import get_args
 
-from polylm_torch.checkpoint.options import FLAG_TYPES, TrainingOptions
+from polylm_torch.checkpoint.options import FLAG_TYPES, Order, TrainingOptions
 from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options, at_least
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import STREAMS
@@ -17,6 +18,8 @@ from polylm_torch.training.job import Job
 from polylm_torch.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
+
+_ADDITIONS = {"contextualiser": "bert or bilstm; ", "prism": "end the prediction encoder in a prism layer; "}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -38,6 +41,9 @@ def configure(parser: ArgumentParser) -> None:
     _add_switch(parser, "allow_mismatch", "use text even if it does not suit the model")
     add("--valid_path", type=Path, metavar="FILE", help="held-out text, scored every test_every steps")
     add("--seed", type=at_least(0), help="default 0")
+    add("--curriculum", choices=get_args(Order), help="the examples' order; the last two by length (default shuffled)")
+    add("--stages", type=at_least(1), metavar="N", help="cut that order into N parts, and train on each in turn")
+    _add_switch(parser, "cumulative", "with --stages: keep the parts that came before")
     add("--device", default="auto", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
     add("--precision", choices=["float32", "bfloat16"], help="default float32")
     _add_switch(parser, "compile", "compile the step, which takes minutes and pays on a GPU")
@@ -45,7 +51,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--accumulate", type=at_least(1), metavar="N", help="towers for each rank (default: keep the run's total)")
     add("--flagfile", metavar="FILE", help="read flags from a file, one a line")
     for name, default in {**asdict(ModelConfig()), **asdict(TrainingOptions())}.items():
-        text = f"default: the checkpoint's, else {default!r}"
+        text = f"{_ADDITIONS.get(name, '')}default: the checkpoint's, else {default!r}"
         if FLAG_TYPES[name] is bool:
             _add_switch(parser, name, f"or --no{name}; {text}")
         else:

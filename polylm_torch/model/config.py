@@ -27,7 +27,8 @@ class ModelConfig:
     max_senses_per_word: int = 8  # K
     use_disambiguation_layer: bool = True
     dropout: float = 0.1
-    contextualiser: str = "bert"  # the original has no such flag
+    contextualiser: str = "bert"  # the original has neither this flag nor the next
+    prism: bool = False  # whether the prediction encoder ends in a prism layer
 
     def __post_init__(self) -> None:
         floors = {"max_seq_len": 3, "n_disambiguation_layers": int(self.use_disambiguation_layer)}

@@ -15,8 +15,6 @@ from torch import Tensor
 
 from polylm_torch.model.batch import Batch
 
-_LOW_BITS = 0xFFFFFFFF
-
 
 class Masks:
     """Draws a new mask at each call, in either of two forms. With no generator it uses torch's own."""
@@ -42,10 +40,12 @@ class Masks:
         positions = torch.from_numpy(gaps).cumsum_(0)
         return positions[: int(np.searchsorted(gaps, size))]
 
-    def for_compiling(self, batch: Batch) -> "TensorMasks":
+    def for_compiling(self, batch: Batch, most_masks: int) -> "TensorMasks":
         """Masks that serve in place of these, for that batch, in a graph that can hold no generator."""
         seed = self.generator.initial_seed() if self.generator else int(torch.randint(1 << 62, ()))
-        return HashedMasks(torch.tensor([seed & _LOW_BITS, seed >> 32]))
+        # Rows of 16 bytes, since the compiler would copy an input that starts anywhere else.
+        keys = np.random.SeedSequence(seed).generate_state(4 * most_masks).view(np.int32).reshape(-1, 4)
+        return HashedMasks(torch.from_numpy(keys))
 
 
 class TensorMasks(Masks):
@@ -58,17 +58,20 @@ class TensorMasks(Masks):
 class HashedMasks(TensorMasks):
     """A hash of each element's index decides, so that a compiled kernel needs no mask in memory."""
 
+    def __init__(self, keys: Tensor) -> None:
+        super().__init__(keys)
+        self._keys = keys.unbind()  # as inputs of their own, they let all the layers share their kernels
+
     def kept(self, shape: Sequence[int], rate: float, device: torch.device) -> Tensor:
-        (key,) = self.tensors
+        key = self._keys[self.n_asked]
         self.n_asked += 1
-        index = torch.arange(math.prod(shape), device=device).view(tuple(shape))
-        x = _scrambled(_scrambled((index + (key[0] + self.n_asked * 0x9E3779B1)) & _LOW_BITS))
-        return _scrambled(x ^ key[1] ^ self.n_asked) >= int(rate * (1 << 32))
+        index = torch.arange(math.prod(shape), dtype=torch.int32, device=device).view(tuple(shape))
+        return _scrambled(_scrambled(_scrambled(index ^ key[0])) ^ key[1]) >= int((rate - 0.5) * (1 << 32))
 
 
 def _scrambled(x: Tensor) -> Tensor:
-    """Mixes 32 bits. The factor is under 2^31, so the product cannot overflow."""
-    return ((x ^ (x >> 16)) * 0x735A2D97) & _LOW_BITS
+    """Mixes 32 bits. The product wraps round."""
+    return (x ^ ((x >> 16) & 0xFFFF)) * 0x735A2D97
 
 
 @cache

@@ -15,7 +15,6 @@ from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from polylm_torch.errors import InputError
@@ -25,6 +24,7 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.contextualisers import CONTEXTUALISERS
 from polylm_torch.model.contextualisers.base import Contextualiser, at_positions
 from polylm_torch.model.dropout import NO_DROPOUT, Dropout
+from polylm_torch.model.prism import through_prism
 from polylm_torch.model.senses import Inventory, sense_table
 
 RUNNING_MEAN_RATE = 0.005
@@ -91,6 +91,7 @@ class PolyLM(nn.Module):
         for name, n_layers in config.encoders.items():
             encoder = CONTEXTUALISERS[config.contextualiser](config, n_layers)
             self.add_module(name, nn.ModuleDict({config.contextualiser: encoder}))  # as in polylm/prediction/bert
+        self._run_prediction = through_prism if config.prism else Contextualiser.__call__
 
     def initialise(self, generator: torch.Generator | None = None) -> "PolyLM":
         nn.init.normal_(self.embeddings, 0, self.config.embedding_size**-0.5, generator)
@@ -134,15 +135,21 @@ class PolyLM(nn.Module):
         return Outputs(r, log_p, own.log_softmax(-1), qd, stages if with_stages else None)
 
     def predict(
-        self, inventory: Inventory, tokens: Tensor, lengths: Tensor, positions: Tensor, dropout: Dropout = NO_DROPOUT
+        self,
+        inventory: Inventory,
+        tokens: Tensor,
+        lengths: Tensor,
+        positions: Tensor | None,
+        dropout: Dropout = NO_DROPOUT,
     ) -> Predicted:
-        """The contextual vectors at flat positions of masked rows."""
+        """The contextual vectors at flat positions of masked rows, or with None at all of them."""
         stages = {}
         if self.config.use_disambiguation_layer:
             _, z, stages["disambiguation"] = self.disambiguate(inventory, tokens, lengths, None, dropout)
         else:
             z = self.embed(inventory, tokens)
-        stages["prediction"] = [z, *self.encoder("prediction")(z.to(self.working_dtype), lengths, dropout, positions)]
+        layers = self._run_prediction(self.encoder("prediction"), z.to(self.working_dtype), lengths, dropout, positions)
+        stages["prediction"] = [z, *layers]
         return Predicted(stages["prediction"][-1].to(z.dtype), stages)
 
     def disambiguate(
@@ -165,7 +172,7 @@ class PolyLM(nn.Module):
 
         def mean_sense(tokens: Tensor) -> Tensor:
             senses = inventory[tokens]
-            return senses.mix(senses.only_used(F.embedding(tokens, self.sense_weights)).softmax(-1))
+            return senses.mix(senses.only_used(ops.rows_of(self.sense_weights, tokens)).softmax(-1))
 
         return ops.for_each_token(tokens, mean_sense)
 
@@ -174,4 +181,4 @@ class PolyLM(nn.Module):
         """Move mean_qp and mean_qd. `enabled` is a boolean tensor, so that no GPU has to be waited for."""
         for mean, q in (self.mean_qp, qp), (self.mean_qd, qd):
             if q is not None:
-                mean.index_add_(0, targets, torch.where(enabled, RUNNING_MEAN_RATE * (q - mean[targets]), 0))
+                ops.add_to_rows(mean, targets, torch.where(enabled, RUNNING_MEAN_RATE * (q - mean[targets]), 0))

@@ -29,7 +29,7 @@ class Senses(NamedTuple):
     def scores(self, vectors: Tensor, biases: Tensor) -> Tensor:
         """[..., K]: E[sense] . vector + b[sense], and -inf in unused slots."""
         products = (self.embeddings * vectors[..., None, :]).sum(-1)
-        return self.only_used(products + F.embedding(self.rows, biases[:, None])[..., 0])
+        return self.only_used(products + ops.rows_of(biases[:, None], self.rows)[..., 0])
 
     def mix(self, weights: Tensor) -> Tensor:
         """[..., D]: the weighted mean of each token's embeddings."""

@@ -1,7 +1,7 @@
 """An endless, seeded stream of masked batches that can be entered at any point.
 
-Each epoch visits every example once, in its own order. The stream is cut into pools; a pool is
-masked, sorted by length so that rows need little padding, cut into batches and shuffled. A pool
+Each epoch visits every example once, shuffled anew unless the curriculum gives an order. The stream is cut into
+pools; a pool is masked, sorted by length so that rows need little padding, and cut into batches. A pool
 depends only on the seed and its number, so a position is two integers and memory is constant.
 """
 
@@ -13,9 +13,10 @@ import numpy as np
 import torch
 
 from polylm_torch.checkpoint.options import TrainingOptions
-from polylm_torch.corpus.store import Corpus
+from polylm_torch.errors import InputError
 from polylm_torch.model.batch import Batch
 from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.training.curriculum import Lesson
 from polylm_torch.training.masking import Masker
 
 POOL_EXAMPLES = 8192
@@ -24,8 +25,8 @@ Position = tuple[int, int]  # the pool, and the next batch in it
 
 
 class Batches:
-    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
-        self.corpus, self.options, self.seed = corpus, options, seed
+    def __init__(self, lesson: Lesson, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
+        self.lesson, self.options, self.seed = lesson, options, seed
         self.start, self.end, self.pad = vocabulary.frame_ids
         self.masker = Masker(vocabulary, options)
 
@@ -44,33 +45,47 @@ class Batches:
         return self._batches(*self.spans(number), np.random.default_rng([self.seed, 1, number]))
 
     def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
-        """Where a pool's rows start in the corpus, and their numbers of tokens."""
-        epochs, places = np.divmod(np.arange(POOL_EXAMPLES, dtype=np.int64) + pool * POOL_EXAMPLES, len(self.corpus))
-        examples = shuffled(places, len(self.corpus), self.seed, epochs)
-        starts = self.corpus.bounds[examples]
-        return starts, self.corpus.bounds[examples + 1] - starts
+        """Where a pool's rows start in the lesson, and their numbers of tokens."""
+        epochs, places = np.divmod(np.arange(POOL_EXAMPLES, dtype=np.int64) + pool * POOL_EXAMPLES, len(self.lesson))
+        examples = places if self.lesson.in_order else shuffled(places, len(self.lesson), self.seed, epochs)
+        starts = self.lesson.bounds[examples]
+        return starts, self.lesson.bounds[examples + 1] - starts
 
     def _batches(self, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> list[Batch]:
         unmasked = self._rows(starts, sizes)
+        if len(self.lesson) <= POOL_EXAMPLES and not self.masker.target_probability[unmasked].any():
+            raise InputError("no token of the examples could be a target; with --stages, give fewer")
         is_target = self.masker.choose(unmasked, rng)
         masked = self.masker.masked(unmasked, is_target, rng)
 
         rows = np.flatnonzero(is_target.any(1))  # as in the original, a row with no target sits this epoch out
-        rows = np.resize(rows, len(rows) + -len(rows) % self.options.batch_size)
-        groups = rows[np.argsort(sizes[rows], kind="stable")].reshape(-1, self.options.batch_size)
         batches = []
-        for group in rng.permutation(groups):
+        for group in self._groups(rows, starts, sizes, rng):
             cells = group, slice(sizes[group].max() + 2)
             positions, text = np.flatnonzero(is_target[cells]), unmasked[cells]
             arrays = text, masked[cells], sizes[group] + 2, positions, text.ravel()[positions]
             batches.append(Batch(*map(torch.from_numpy, arrays)))
         return batches
 
+    def _groups(self, rows: np.ndarray, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """[batches, batch_size]: each batch's rows, in the order of training."""
+        if not self.lesson.in_order:
+            return rng.permutation(self._by_length(rows, sizes))
+        epochs = np.split(rows, 1 + np.flatnonzero(np.diff(starts[rows]) <= 0))
+        groups = np.concatenate([self._by_length(epoch, sizes) for epoch in epochs])
+        # As with the original's buckets, a batch is due when the last of its rows has been read.
+        return groups[np.argsort(groups.max(1), kind="stable")]
+
+    def _by_length(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Some rows are repeated, to make whole batches."""
+        rows = np.resize(rows, len(rows) + -len(rows) % self.options.batch_size)
+        return rows[np.argsort(sizes[rows], kind="stable")].reshape(-1, self.options.batch_size)
+
     def _rows(self, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         columns = np.arange(sizes.max() + 2) - 1
         inside = (columns >= 0) & (columns < sizes[:, None])
         rows = np.full(inside.shape, self.pad, np.int64)
-        rows[inside] = self.corpus.ids[(starts[:, None] + columns)[inside]]
+        rows[inside] = self.lesson.tokens((starts[:, None] + columns)[inside])
         rows[:, 0] = self.start
         rows[np.arange(len(rows)), sizes + 1] = self.end
         return rows

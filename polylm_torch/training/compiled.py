@@ -28,6 +28,11 @@ _ALIGNMENT = 1024  # of each gradient in the buffer that holds them all
 class CompiledTrainer(Trainer):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        config = self.model.config
+        if not self.model.network.encoder("prediction").compiles:
+            raise InputError(f"PyTorch cannot compile the {config.contextualiser} contextualiser; leave --compile out")
+        # Up to three passes, each with a mask for its input and three for each layer.
+        self._most_masks = 3 + 3 * (2 * config.n_disambiguation_layers + config.n_prediction_layers)
         self._parameters = list(self.model.network.parameters())
         # A replayed graph writes to fixed addresses. One buffer is also cleared, measured and shared in one call.
         sizes = [x.numel() + -x.numel() % _ALIGNMENT for x in self._parameters]
@@ -41,7 +46,7 @@ class CompiledTrainer(Trainer):
 
     def _add_gradient(self, tower: Batch, dropout: Dropout, rates: Rates, divisor: float, is_last: bool) -> TowerResult:
         batch, counted = with_fixed_shape(tower, self.model.config.max_seq_len, self.model.vocabulary.frame_ids[2])
-        masks = dropout.masks.for_compiling(batch)
+        masks = dropout.masks.for_compiling(batch, self._most_masks)
         inputs = [torch.tensor([rates.dl_r, rates.ml_coeff, divisor]), counted, *batch, *masks.tensors]
         work = partial(self._accumulate, dropout.rate, type(masks))
         losses, targets, counted, qp, *qd = self._replayer.run(work, inputs) if self._replayer else work(*inputs)

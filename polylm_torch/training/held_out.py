@@ -10,6 +10,7 @@ from polylm_torch.inference.queries import mean_lm_loss
 from polylm_torch.model.batch import Batch
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches
+from polylm_torch.training.curriculum import Lesson
 from polylm_torch.training.job import Job
 from polylm_torch.training.suitability import describe_corpus, require_suitable
 
@@ -52,4 +53,4 @@ def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) 
         text, options, name = corpus, replace(options, batch_size=_ROWS), "(nothing is held out) training"
     else:
         return None
-    return HeldOut(name, Batches(text, model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])
+    return HeldOut(name, Batches(Lesson(text), model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from polylm_torch.checkpoint import locate
-from polylm_torch.checkpoint.options import FLAG_TYPES
+from polylm_torch.checkpoint.options import FLAG_TYPES, Order
 from polylm_torch.corpus import CORPUS_FILE
 from polylm_torch.errors import InputError
 
@@ -41,6 +41,9 @@ class Job:
     valid_path: Path | None = None
     seed: int | None = None
     precision: str | None = None
+    curriculum: Order | None = None
+    stages: int | None = None
+    cumulative: bool | None = None
     compile: bool = False
     device: str = "auto"
     gpus: tuple[int, ...] = ()
@@ -72,7 +75,7 @@ class Job:
                 given[name] = value if value is None else msgspec.convert(plain, kinds[name], dec_hook=_as_path)
             except msgspec.ValidationError as error:
                 raise InputError(f"{name}={value!r}: {error}") from error
-        for name, least in ("steps", 1), ("accumulate", 1), ("seed", 0):
+        for name, least in ("steps", 1), ("accumulate", 1), ("stages", 1), ("seed", 0):
             if given.get(name) is not None and given[name] < least:
                 raise InputError(f"{name} is {least} or more, not {given[name]}")
         if given.get("precision") == "int8":

@@ -16,6 +16,7 @@ from polylm_torch.model.devices import choose_precision
 from polylm_torch.training import run_folder
 from polylm_torch.training.batches import Position
 from polylm_torch.training.compiled import CompiledTrainer
+from polylm_torch.training.curriculum import Lesson, lesson_at
 from polylm_torch.training.job import Job
 from polylm_torch.training.monitor import Monitor
 from polylm_torch.training.plan import Progress, plan
@@ -85,13 +86,21 @@ class _Loop:
         return Progress(entered, run if run.stages_left else replace(run, settings={}))
 
     def _run_stage(self) -> int:
-        """Step to the stage's end or a signal, whose number is returned. Every good step gets saved."""
+        """Step to the end of the recipe's stage or to a signal, whose number is returned."""
+        last_step, stopped_by = self._progress.stage.last_step(self._progress.checkpoint.training, self._run), 0
+        while not stopped_by and (step := self._progress.checkpoint.training.global_step) < last_step:
+            lesson, its_end = lesson_at(self._corpus, self._run, step)
+            stopped_by = self._run_lesson(lesson, min(its_end, last_step))
+        return stopped_by
+
+    def _run_lesson(self, lesson: Lesson, last_step: int) -> int:
+        """Every good step gets saved."""
         ranks, stage, (start, _) = self._ranks, self._progress.stage, self._progress
         options, n_towers = start.training.options, start.training.towers or 1
-        last_step = stage.last_step(start.training, self._run)
-        batches = stage.batches(start, self._corpus, self._run.seed)
+        batches = stage.batches(start, lesson, self._run.seed)
         if ranks.rank == 0:
-            self._saver = Saver(self._job, start, self._run, batches.pool(0), ranks.device)
+            sample = stage.batches(start, replace(lesson, in_order=False), self._run.seed).pool(0)
+            self._saver = Saver(self._job, start, self._run, sample, ranks.device)
         kind = CompiledTrainer if self._job.compile else Trainer
         trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
         del start, self._progress

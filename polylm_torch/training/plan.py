@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.options import with_flags
 from polylm_torch.checkpoint.source import read_checkpoint, resolve
-from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Run, TrainingState
+from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Curriculum, Run, TrainingState
 from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.corpus.prepare import Preparer
 from polylm_torch.corpus.store import Corpus, open_corpus
@@ -20,6 +20,7 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.sense_model import build_network
 from polylm_torch.text.streams import new_stream
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
+from polylm_torch.training.curriculum import require_room
 from polylm_torch.training.growth import grow, with_disambiguation
 from polylm_torch.training.held_out import examples_to_set_aside
 from polylm_torch.training.job import Job
@@ -64,12 +65,14 @@ def plan(job: Job, ranks: Ranks) -> Progress:
         origin=run.origin or _origin(job),
         seed=run.seed if job.seed is None else job.seed,
         precision=job.precision or run.precision,
+        curriculum=_curriculum(run.curriculum, job),
     )
     if start.checkpoint.training.global_step and start.checkpoint.training.adam is None:
         log.info("the model has no optimiser state: Adam's moments start fresh")
     state = _with_towers(start.checkpoint.training, job, ranks.size, is_under_way=bool(start.run.corpus))
     gently = ((is_new_text and run.is_continued) or state.adam is None) and "learning_rate" not in job.flags
     state, last_step = start.stage.scheduled(state, run, job.steps, gently)
+    require_room(run.curriculum, len(corpus) - run.set_aside, last_step - run.first_step)
     return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
 
 
@@ -138,17 +141,24 @@ def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
     model, state, flags = start.checkpoint.model, start.checkpoint.training, _flags(job)
     of_stream = {"token_stream": model.stream.name, "language": model.stream.language}
     fixed = asdict(start.stage.final_config(model.config)) | of_stream
+    # Neither has weights. But a prism layer changes what they compute, so it is not for a run that is under way.
+    free = ["dropout"] if start.run.corpus else ["dropout", "prism"]
     if not job.extend_vocab:
         fixed |= {name: getattr(state.options, name) for name in _THRESHOLDS}
     for name, value in (flags | {name: getattr(job, name) or own for name, own in of_stream.items()}).items():
-        if name != "dropout" and fixed.get(name, value) != value:
+        if name not in free and fixed.get(name, value) != value:
             raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")
-    config = replace(model.config, dropout=flags.get("dropout", model.config.dropout))
+    config = with_flags(model.config, {name: flags[name] for name in free if name in flags})
     model = replace(model, network=build_network(config, model.vocabulary, model.weights))
     options = with_flags(state.options, flags)
     # A new n_batches asks for the original's schedule again.
     restart = state.restart if options.n_batches == state.options.n_batches else None
     return Progress(Checkpoint(model, replace(state, options=options, restart=restart)), start.run)
+
+
+def _curriculum(before: Curriculum, job: Job) -> Curriculum:
+    cumulative = before.cumulative if job.cumulative is None else job.cumulative
+    return Curriculum(job.curriculum or before.order, job.stages or before.stages, cumulative)
 
 
 def _on_new_text(start: Progress, corpus: Corpus, job: Job) -> Run:

@@ -60,7 +60,7 @@ SIZES_OF_THE_UNSPLIT_RUN = [
 @pytest.mark.parametrize(
     "name, old, new, cause",
     [
-        ("config.json", '"format_version": 3', '"format_version": 4', "format version 4"),
+        ("config.json", '"format_version": 4', '"format_version": 5', "format version 5"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 64', "the sizes and vocabulary imply"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 32.0', "embedding_size"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 4e9', "embedding_size"),

@@ -37,12 +37,14 @@ def write_original(checkpoint: Checkpoint, folder: Path) -> None:
     model, state = checkpoint.model, checkpoint.training
     if model.config.contextualiser != ModelConfig.contextualiser:
         raise InputError(f"the original has no {model.config.contextualiser} contextualiser, only BERT")
+    if model.config.prism:
+        raise InputError("the original has no prism layer")
     if model.vocabulary.spelling != ORIGINAL_SPELLING:
         raise InputError(f"the original cannot read the vocabulary of the token stream {model.stream.name!r}")
     files, thresholds = _vocabulary_files(model.vocabulary, model.config.max_senses_per_word)
     flags = asdict(model.config) | asdict(state.options) | thresholds
     flags |= {"lemmatize": isinstance(model.stream, LemmaStream), "gpus": ",".join(map(str, range(state.towers or 1)))}
-    del flags["contextualiser"]
+    del flags["contextualiser"], flags["prism"]
     name = f"polylm.ckpt-{state.global_step}"
     files |= {
         "flags": format_flags(flags),

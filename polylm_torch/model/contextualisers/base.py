@@ -1,6 +1,7 @@
 """What PolyLM asks of an encoder. Shapes are as in polylm.py."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,8 @@ from polylm_torch.model.dropout import Dropout
 
 class Contextualiser(nn.Module, ABC):
     """Maps a vector for each token to a vector for each token in its context."""
+
+    compiles: ClassVar[bool] = True  # as one graph
 
     def __init__(self, config: ModelConfig, n_layers: int) -> None:
         super().__init__()

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
-from polylm_torch.model.ops import plain
+from polylm_torch.model.ops import compiled, plain
 from polylm_torch.model.ops.cpu import attention as cpu_attention
 from polylm_torch.model.ops.cpu import dense, dropout, logsumexp, table
 
@@ -20,9 +20,11 @@ PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 
-def _either(formula: Operation, kernel: Operation) -> Operation:
+def _either(formula: Operation, kernel: Operation, when_compiled: Operation | None = None) -> Operation:
     def operation(x: Tensor, *rest: Any) -> Any:
-        if torch.compiler.is_compiling() or PLAIN_ONLY or not x.is_cpu or x.dtype in (torch.float16, torch.float64):
+        if torch.compiler.is_compiling():
+            return (when_compiled or formula)(x, *rest)
+        if PLAIN_ONLY or not x.is_cpu or x.dtype in (torch.float16, torch.float64):
             return formula(x, *rest)
         return kernel(x, *rest)
 
@@ -37,5 +39,7 @@ add_dropped = _either(plain.add_dropped, dropout.add_dropped)
 attention = _either(plain.attention, cpu_attention.attention)
 logsumexp_of_scores = _either(plain.logsumexp_of_scores, logsumexp.logsumexp_of_scores)
 shared_table = _either(plain.shared_table, table.shared_table)
-look_up = _either(plain.look_up, table.look_up)
+look_up = _either(plain.look_up, table.look_up, compiled.look_up)  # in the shared table
+rows_of = _either(plain.look_up, plain.look_up, compiled.look_up)  # any other
+add_to_rows = _either(plain.add_to_rows, table.add_to_rows)
 for_each_token = _either(plain.for_each_token, table.for_each_token)

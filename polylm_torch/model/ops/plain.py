@@ -55,7 +55,9 @@ def attention(qkv: Tensor, key_bias: Tensor, n_heads: int, dropout: Dropout) -> 
 
 def logsumexp_of_scores(x: Tensor, weight: Tensor, bias: Tensor, left_out: Tensor) -> Tensor:
     """[T]: the log of the sum of exp(x . weight + bias) over all rows of `weight` but those in left_out [T, K]."""
-    return linear(x, weight, bias).to(weight.dtype).scatter(1, left_out, -torch.inf).logsumexp(1)
+    spare = -len(weight) % 64  # a GPU multiplies odd sizes several times slower
+    scores = linear(x, F.pad(weight, (0, 0, 0, spare)), F.pad(bias, (0, spare), value=-torch.inf))
+    return scores.scatter(1, left_out, -torch.inf).to(weight.dtype).logsumexp(1)
 
 
 def shared_table(table: Tensor) -> tuple[Tensor, Tensor]:
@@ -65,6 +67,11 @@ def shared_table(table: Tensor) -> tuple[Tensor, Tensor]:
 
 def look_up(table: Tensor, rows: Tensor) -> Tensor:
     return F.embedding(rows, table)
+
+
+def add_to_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
+    """Unlike index_add_, this sums in a fixed order on a GPU."""
+    table.index_put_((rows,), values, accumulate=True)
 
 
 def for_each_token(tokens: Tensor, vectors_of: Callable[[Tensor], Tensor]) -> Tensor:

@@ -35,6 +35,11 @@ def look_up(table: Tensor, rows: Tensor) -> Tensor:
     return F.embedding(rows, table, sparse=True)
 
 
+def add_to_rows(table: Tensor, rows: Tensor, values: Tensor) -> None:
+    """On a CPU it is this call that sums in a fixed order."""
+    table.index_add_(0, rows, values)
+
+
 def for_each_token(tokens: Tensor, vectors_of: Callable[[Tensor], Tensor]) -> Tensor:
     """A batch repeats most of its tokens, so each is computed once."""
     distinct, places = tokens.unique(return_inverse=True)
