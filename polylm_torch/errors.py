@@ -11,3 +11,11 @@ class DescriptionError(InputError):
 
 class DivergedError(ArithmeticError):
     """Training has blown up; commands exit with 1."""
+
+
+class EncodingError(InputError):
+    """A text file is not in the encoding that it is read in."""
+
+
+class HeaderError(InputError):
+    """A table lacks the columns that it is read for."""

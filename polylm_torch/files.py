@@ -23,7 +23,7 @@ from typing import IO, Any
 import filetype
 import webencodings
 
-from polylm_torch.errors import InputError
+from polylm_torch.errors import EncodingError, InputError
 
 MAX_LINE_CHARACTERS = 250_000_000
 READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
@@ -60,14 +60,18 @@ def open_input(path: Path | None, mode: str, **options: Any) -> Any:
 
 
 def read_lines(
-    path: Path | None, keep_blank: bool = False, verbatim: bool = False, keep_mark: bool = False
+    path: Path | None,
+    keep_blank: bool = False,
+    verbatim: bool = False,
+    keep_mark: bool = False,
+    encoding: str | None = None,
 ) -> Iterator[tuple[int, str]]:
     """The lines of a text file with their numbers, less line ends and byte order marks.
 
     None is standard input. With `verbatim`, NUL is a character like any other, and so is a mark past the start.
     With `keep_mark` as well, so is one at the start.
     """
-    for number, line in read_lines_with_ends(path, keep_mark):
+    for number, line in read_lines_with_ends(path, "utf-8" if keep_mark else encoding):
         if "\0" in line and not verbatim:
             raise InputError(f"{path or 'standard input'}, line {number}: holds a NUL character; remove it")
         # On every line, because joining files with `cat` leaves marks in the middle.
@@ -76,15 +80,15 @@ def read_lines(
             yield number, line
 
 
-def read_lines_with_ends(path: Path | None, keep_mark: bool = False) -> Iterator[tuple[int, str]]:
-    """The file is UTF-8, or UTF-16 with a byte order mark."""
+def read_lines_with_ends(path: Path | None, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+    """By default the file is UTF-8, or UTF-16 with a byte order mark."""
     name, number = path or "standard input", 0
     try:
         with open_input(path, "rb") as file:
             head = file.read1(_BLOCK)
             blocks = chain([head], iter(lambda: file.read1(_BLOCK), b""))
-            if keep_mark:
-                text = codecs.iterdecode(blocks, "utf-8", "surrogateescape")
+            if encoding:
+                text = codecs.iterdecode(blocks, encoding, "surrogateescape")
             else:
                 text, _ = webencodings.iter_decode(blocks, "utf-8", "surrogateescape")
             for number, line in enumerate(_lines(text), 1):
@@ -94,7 +98,7 @@ def read_lines_with_ends(path: Path | None, keep_mark: bool = False) -> Iterator
                     if kind := filetype.guess(head):
                         advice = "unpack it, or save it as UTF-8 text or CSV"
                         raise InputError(f"{name} is a {kind.extension} file, not text; {advice}")
-                    raise InputError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
+                    raise EncodingError(f"{name}, line {number}: not UTF-8 text; save the file as UTF-8")
                 yield number, line
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is UTF-16 text that is damaged after line {number}: {error.reason}") from error

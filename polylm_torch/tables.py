@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from polylm_torch.errors import InputError
+from polylm_torch.errors import HeaderError, InputError
 from polylm_torch.files import MAX_LINE_CHARACTERS, read_lines_with_ends
 
 Cells = Mapping[str, str]  # by column, with blank ones left out
@@ -31,8 +31,8 @@ class Row(NamedTuple):
     fault: str = ""  # if there is none
 
 
-def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    lines = [line.removeprefix("\ufeff") for _, line in read_lines_with_ends(path)]
+def read_rows(path: Path, columns: Columns, encoding: str | None = None) -> Iterator[Row]:
+    lines = [line.removeprefix("\ufeff") for _, line in read_lines_with_ends(path, encoding)]
     if next((line for line in lines if line.strip()), "").lstrip().startswith(("{", "[")):
         return _json_rows(lines, columns)
     return _delimited_rows(lines, *_find_header(path, lines, columns), columns)
@@ -72,7 +72,7 @@ def _find_header(path: Path, lines: list[str], columns: Columns) -> tuple[int, s
                     raise InputError(f"{path}, line {index + 1}: two columns stand for `{repeated[0]}`")
                 return index, delimiter, header
     names = " and ".join(f"`{name}`" for name in columns.required)
-    raise InputError(f"{path}, line {filled[0] + 1 if filled else 1}: expected a header with the columns {names}")
+    raise HeaderError(f"{path}, line {filled[0] + 1 if filled else 1}: expected a header with the columns {names}")
 
 
 def _delimited_rows(lines: list[str], first: int, delimiter: str, header: list[str], columns: Columns) -> Iterator[Row]:

@@ -32,15 +32,15 @@ IMPORTS = {
     "process": "model",
     "text": "errors files",
     "sense_model": "errors model text",
-    "inference": "errors model text sense_model",
+    "inference": "errors progress model text sense_model",
     "corpus": "errors files tables text sense_model",
     "checkpoint": "errors files locks model text sense_model",
     "induction": "errors progress model text sense_model inference corpus",
     "training": "errors files locks model text sense_model inference corpus checkpoint induction",
     "usage": "errors files tables progress text sense_model inference corpus induction",
-    "analysis": "errors model sense_model inference usage",
     "evaluation": "errors files tables model text sense_model inference corpus induction",
-    "api": "errors files model text sense_model inference corpus checkpoint induction training usage",
+    "analysis": "errors files tables model text sense_model inference checkpoint usage evaluation",
+    "api": "errors files model text sense_model inference corpus checkpoint induction training usage analysis",
     "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training usage "
     "analysis evaluation api",
 }

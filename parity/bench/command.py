@@ -129,7 +129,7 @@ def report(results: list[Row], rates: dict[str, float]) -> str:
             if row["task"] == "train"
             else f"{row['task']} {row['size'].upper()}",
             row["implementation"],
-            f"{row['seconds']:.3f}",
+            f"{row['seconds']:.3g}",
             f"{row['speedup']:.2f}x" if row["speedup"] else "-",
             f"{row['peak_bytes'] / 1e9:.1f}" if row["peak_bytes"] else "-",
             f"{row['matrix_share']:.0%}" if row["matrix_share"] else "-",

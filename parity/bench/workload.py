@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import count
+from itertools import count, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -108,12 +108,23 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
     model = SenseModel(new_network(config, vocabulary, torch.Generator().manual_seed(0)), vocabulary, PlainStream())
     if job["task"] == "train":
         trainer = (CompiledTrainer if is_compiled else Trainer)(Checkpoint(model), device, precision)
-        batches = training_inputs(vocabulary, job["length"])
-        return lambda: trainer.step([as_batch(next(batches))])
+        # Made beforehand, as training makes them in a thread.
+        steps = cycle([[as_batch(x)] for x in islice(training_inputs(vocabulary, job["length"]), 40)])
+        return lambda: trainer.steps(list(islice(steps, _times_a_turn(job))))
     loaded = LoadedModel(model.on(device, precision).network, vocabulary, model.stream)
     rows, foci = inference_inputs(vocabulary)
     texts = [[vocabulary.tokens[token] for token in row] for row in rows]
     return lambda: loaded.disambiguate_batch(texts, foci)
+
+
+def _times_a_turn(job: dict[str, Any]) -> int:
+    """A GPU is given several steps at once, as in training."""
+    if job["task"] != "train" or job["implementation"] in PEERS.values():
+        return 1
+
+    from polylm_torch.training.loop import STEPS_AT_ONCE
+
+    return STEPS_AT_ONCE.get(job["device"].partition(":")[0], 1)
 
 
 def _encoder(job: dict[str, Any]) -> Callable[[], object]:
@@ -183,7 +194,7 @@ def main(job: dict[str, Any]) -> None:
         for _ in sys.stdin:
             start = time.perf_counter()
             work()
-            seconds = time.perf_counter() - start
+            seconds = (time.perf_counter() - start) / _times_a_turn(job)
             print(json.dumps({"seconds": seconds, "peak_bytes": _peak_bytes(), "flops": flops}), flush=True)
 
 

@@ -1,7 +1,7 @@
 """A model that answers questions in plain strings. docs/using.md describes each method."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from polylm_torch.analysis.probes import Options
 from polylm_torch.api.rows import as_list, as_string, as_words, each_row
 from polylm_torch.api.tagging import Tag, Tagger
 from polylm_torch.api.usage import Usage
@@ -18,6 +19,7 @@ from polylm_torch.checkpoint.state import Checkpoint, TrainingState
 from polylm_torch.checkpoint.validation import checked_model
 from polylm_torch.corpus.prepare import split_examples
 from polylm_torch.errors import InputError
+from polylm_torch.inference.fit import Event, fit_scores, unknown_words
 from polylm_torch.inference.queries import (
     Query,
     Reading,
@@ -108,10 +110,11 @@ class LoadedModel(SenseModel):
         encoder: str = "prediction",
         *,
         masked: bool = True,
+        band: str | None = None,
         each: bool = False,
     ) -> Any:
         """The contextual vector of the word's slot, or with `masked=False` of the word. By default the last layer's."""
-        return self.encode_batch([text], [word], layer, encoder, masked=masked, each=each)[0]
+        return self.encode_batch([text], [word], layer, encoder, masked=masked, band=band, each=each)[0]
 
     def encode_batch(
         self,
@@ -121,23 +124,24 @@ class LoadedModel(SenseModel):
         encoder: str = "prediction",
         *,
         masked: bool = True,
+        band: str | None = None,
         errors: str = "raise",
         each: bool = False,
     ) -> Any:
         """An array [N, width]; or a list, with `errors="skip"` or `each`."""
         reading = Reading.MASKED if masked else Reading.VISIBLE
         vectors = self._answers(
-            texts, words, errors, each, lambda asked: layer_outputs(self, asked, [layer], encoder, reading)[0]
+            texts, words, errors, each, lambda asked: layer_outputs(self, asked, [layer], encoder, reading, band)[0]
         )
         is_even = errors == "raise" and not each
         return np.array(vectors, np.float32).reshape(-1, self.config.embedding_size) if is_even else vectors
 
-    def word_vectors(self, text: str, encoder: str = "prediction") -> WordVectors:
+    def word_vectors(self, text: str, encoder: str = "prediction", *, band: str | None = None) -> WordVectors:
         """Every word's vector in every layer, with nothing masked."""
-        return self.word_vectors_batch([text], encoder)[0]
+        return self.word_vectors_batch([text], encoder, band=band)[0]
 
     def word_vectors_batch(
-        self, texts: Iterable[str], encoder: str = "prediction", *, errors: str = "raise"
+        self, texts: Iterable[str], encoder: str = "prediction", *, band: str | None = None, errors: str = "raise"
     ) -> list[Any]:
         def read(text: str) -> tuple[WordVectors, list[Query]]:
             sentence = self.stream.read(as_string(text, "text"))
@@ -150,7 +154,7 @@ class LoadedModel(SenseModel):
         rows = each_row(read, errors, texts)
         layers = range(self.config.encoders.get(encoder, 0))
         vectors = layer_outputs(
-            self, [query for row in rows if row for query in row[1]], layers, encoder, Reading.VISIBLE
+            self, [query for row in rows if row for query in row[1]], layers, encoder, Reading.VISIBLE, band
         )
         parts = np.split(vectors, np.cumsum([len(row[1]) if row else 0 for row in rows], dtype=int), 1)
         return [row and row[0]._replace(vectors=part) for row, part in zip(rows, parts, strict=False)]
@@ -192,6 +196,23 @@ class LoadedModel(SenseModel):
             return [Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids]
 
         return self._answers(texts, words, errors, each, lambda asked: map(best, token_probabilities(self, asked)))
+
+    def fit(self, verb: str, role: str, fillers: Iterable[str]) -> np.ndarray:
+        """How well each noun fills that role of the verb. Higher is better."""
+        verb, role = as_string(verb, "verb"), as_string(role, "role")
+        events = [Event(verb, role, filler).checked() for filler in as_words(fillers)]
+        for event in events:
+            if unknown := unknown_words(self, event):
+                raise InputError(f"unknown word: {unknown[0]!r} is not in the model's vocabulary")
+        return fit_scores(self, events)[0] if events else np.empty(0)
+
+    def probe(self, name: str, data: Path | str, **options: Any) -> dict[str, Any]:
+        """`polylm probe`, whose options it takes. The result is what `--json` writes."""
+        from polylm_torch.analysis.probes.running import run_probe
+
+        if wrong := options.keys() - {x.name for x in fields(Options)}:
+            raise InputError(f"there is no option {min(wrong)!r}")
+        return run_probe(name, self, Path(data).expanduser(), Options(**options)).figures()
 
     def tag(
         self,

@@ -10,13 +10,16 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from polylm_torch.cli.guard import guarding_inputs
 from polylm_torch.errors import DivergedError, InputError
-from polylm_torch.files import write_text
+from polylm_torch.files import replacing, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +98,16 @@ def write_json(path: Path | None, figures: Any) -> None:
     if path:
         plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
         write_text(path, json.dumps(plain, indent=2) + "\n")
+
+
+def require_picture(flag: str, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{flag} must end in .png, .svg or .pdf, unlike {path}")
+
+
+def save_picture(figure: "Figure", path: Path) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch)
 
 
 def report_rows(skipped: Sequence[str], doubtful: Sequence[str]) -> None:

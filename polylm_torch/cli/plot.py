@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
-from polylm_torch.errors import InputError
-from polylm_torch.files import replacing
+from polylm_torch.cli.output import require_picture, save_picture
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,8 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if args.out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"--out must end in .png, .svg or .pdf, unlike {args.out}")
+    require_picture("--out", args.out)
 
     from polylm_torch.analysis.plot import plot_occurrences, plot_senses, require_few
 
@@ -30,6 +28,5 @@ def run(args: Namespace) -> None:
         figure = plot_occurrences(list(arguments.usage_in_text(args, model).values()))
     else:
         figure = plot_senses(model, args.targets, args.neighbours)
-    with replacing(args.out) as scratch:
-        figure.savefig(scratch)
+    save_picture(figure, args.out)
     print(f"wrote {args.out}")

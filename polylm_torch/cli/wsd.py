@@ -28,13 +28,13 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from polylm_torch.evaluation.wordnet import read_wordnet
     from polylm_torch.evaluation.wsd import WsdOptions, evaluate_wsd
-    from polylm_torch.evaluation.wsd_data import corpus_name, find_corpora, read_corpus
+    from polylm_torch.evaluation.wsd_data import corpus_name, find_corpora, find_semcor, read_corpus
 
     test_paths = find_corpora(args.data / "Evaluation_Datasets")
     if not test_paths:
         raise InputError(f"{args.data} has no Evaluation_Datasets/<name>/<name>.data.xml")
-    semcor = [path for path in find_corpora(args.data / "Training_Corpora") if corpus_name(path).lower() == "semcor"]
-    if not (args.notraining_data or args.train or semcor):
+    train_path = None if args.notraining_data else args.train or find_semcor(args.data)
+    if not (args.notraining_data or train_path):
         raise InputError(f"{args.data / 'Training_Corpora'} has no semcor.data.xml; give --train or --notraining_data")
     read_wordnet(args.wordnet, set())  # fail now, not after tagging SemCor
     if args.out:
@@ -42,9 +42,9 @@ def run(args: Namespace) -> None:
 
     model = arguments.load_model(args)
     tests = {corpus_name(path): read_corpus(path, model) for path in test_paths}
-    train = None if args.notraining_data else read_corpus(args.train or semcor[0], model)
+    train = read_corpus(train_path, model) if train_path else None
     if train and not train.gold:
-        raise InputError(f"the training corpus {args.train or semcor[0]} has no .gold.key.txt beside it")
+        raise InputError(f"the training corpus {train_path} has no .gold.key.txt beside it")
     options = WsdOptions(
         not args.nodefinitions, not args.nousage_examples, args.max_examples_per_sense, args.sense_prob_source
     )

@@ -23,6 +23,11 @@ def find_corpora(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*.data.xml*") if not path.name.startswith("."))
 
 
+def find_semcor(data: Path) -> Path | None:
+    """In the framework's folder."""
+    return next((x for x in find_corpora(data / "Training_Corpora") if corpus_name(x).lower() == "semcor"), None)
+
+
 def corpus_name(path: Path) -> str:
     return path.name.partition(".data.xml")[0]
 

@@ -5,9 +5,9 @@ pass unless qd is asked for, or the softmax over all senses unless token probabi
 the model either, so any number of threads can ask at once, even while it is being trained.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.contextualisers.base import at_positions
 from polylm_torch.model.dropout import NO_DROPOUT
 from polylm_torch.model.losses import log_token_probability
+from polylm_torch.model.prism import band_number, filtered
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.focus import Place, shared_window, window
 from polylm_torch.text.vocabulary import Vocabulary
@@ -45,6 +46,14 @@ class Reading(Enum):
     MASKED = auto()  # each word has a pass of its own
     VISIBLE = auto()  # the words of a window share one
     MASKED_TOGETHER = auto()  # a few of them do, at the price of some context
+
+
+class _HasIds(Protocol):
+    @property
+    def ids(self) -> Sequence[int]: ...
+
+
+Row = TypeVar("Row", bound=_HasIds)
 
 
 class _Row(NamedTuple):
@@ -120,22 +129,37 @@ def sense_choices(model: SenseModel, targets: Sequence[int], r: Tensor) -> Tenso
 
 
 def layer_outputs(
-    model: SenseModel, queries: Sequence[Query], layers: Sequence[int], encoder: str, reading: Reading
+    model: SenseModel,
+    queries: Sequence[Query],
+    layers: Sequence[int],
+    encoder: str,
+    reading: Reading,
+    band: str | None = None,
 ) -> np.ndarray:
-    """[layers, N, D]: their outputs at the focus. Layers count from 0, or from the end if negative."""
-    network, encoders, D = model.network, model.config.encoders, model.config.embedding_size
-    if encoder not in encoders:
-        raise InputError(f"this model's encoders are {' and '.join(encoders)}, not {encoder!r}")
-    n_layers = encoders[encoder]
-    if wrong := [layer for layer in layers if not -n_layers <= layer < n_layers]:
-        raise InputError(f"the {encoder} encoder has layers 0 to {n_layers - 1}, not {wrong[0]}")
+    """[layers, N, D]: their outputs at the focus. Layers count from 0, or from the end if negative.
+
+    With a `band`, they are first filtered along each query's window.
+    """
+    require_layers(model, encoder, layers)
+    network, n_layers, D = model.network, model.config.encoders[encoder], model.config.embedding_size
+    number = None if band is None else band_number(band)
 
     def outputs(batch: Batch) -> Tensor:
-        stages = network.predict(network.inventory(), batch.masked, batch.lengths, batch.target_positions).stages
-        chosen = (stages[encoder][-n_layers:][layer] for layer in layers)
+        positions = batch.target_positions if number is None else None
+        stages = network.predict(network.inventory(), batch.masked, batch.lengths, positions).stages
+        chosen = [stages[encoder][-n_layers:][layer] for layer in layers]
+        if number is not None:
+            chosen = [filtered(x, batch.lengths, number) for x in chosen]
         return torch.cat([at_positions(x, batch.target_positions) if x.dim() == 3 else x for x in chosen], 1)
 
     return _answer(model, queries, outputs, len(layers) * D, reading).reshape(-1, len(layers), D).swapaxes(0, 1)
+
+
+def require_layers(model: SenseModel, encoder: str, layers: Sequence[int]) -> None:
+    if not (n_layers := model.config.encoders.get(encoder)):
+        raise InputError(f"this model's encoders are {' and '.join(model.config.encoders)}, not {encoder!r}")
+    if wrong := [layer for layer in layers if not -n_layers <= layer < n_layers]:
+        raise InputError(f"the {encoder} encoder has layers 0 to {n_layers - 1}, not {wrong[0]}")
 
 
 def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator[np.ndarray]:
@@ -190,17 +214,24 @@ def masked_batch(
     return Batch(unmasked, masked, lengths, positions, unmasked.flatten()[positions])
 
 
+def in_batches(rows: Iterable[Row], device: torch.device) -> Iterator[list[Row]]:
+    """The longest first, so that rows need little padding."""
+    budget = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+    ordered, done = sorted(rows, key=lambda row: -len(row.ids)), 0
+    while done < len(ordered):
+        size = max(1, budget // (len(ordered[done].ids) + 2))
+        yield ordered[done : done + size]
+        done += size
+
+
 @torch.no_grad()
 def _answer(
     model: SenseModel, queries: Sequence[Query], compute: Callable[[Batch], Tensor], width: int, reading: Reading
 ) -> np.ndarray:
     if reading != Reading.VISIBLE:
         queries = [query.with_one_token(query.ids[query.focus]) if query.n_pieces > 1 else query for query in queries]
-    budget = CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS
-    rows = sorted(_rows(queries, reading), key=lambda row: -len(row.ids))
-    answers, done = np.empty((len(queries), width), np.float32), 0
-    while done < len(rows):
-        group = rows[done : done + max(1, budget // (len(rows[done].ids) + 2))]
+    answers = np.empty((len(queries), width), np.float32)
+    for group in in_batches(_rows(queries, reading), model.device):
         foci = [[queries[index].focus for index in row.queries] for row in group]
         indices = [index for row in group for index in row.queries]
         batch = masked_batch(model.vocabulary, [row.ids for row in group], foci)
@@ -208,7 +239,6 @@ def _answer(
         if reading == Reading.VISIBLE:
             batch = batch._replace(masked=batch.unmasked)
         answers[indices] = compute(batch.to(model.device)).float().cpu()
-        done += len(group)
     return answers
 
 

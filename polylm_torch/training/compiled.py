@@ -20,6 +20,8 @@ from polylm_torch.training.step import TowerResult, Trainer
 
 N_LENGTHS = 2  # each costs a compilation
 BACKEND = "inductor"
+# Left to itself, the compiler picks kernels by timing them, and so a resumed run could round differently.
+OPTIONS: dict[str, Any] = {"deterministic": True}
 
 _TARGET_SHARE = 3 / 16  # of a batch's cells: several deviations above the usual 15%
 _ALIGNMENT = 1024  # of each gradient in the buffer that holds them all
@@ -41,7 +43,7 @@ class CompiledTrainer(Trainer):
         self._gradients = [part[: x.numel()].view_as(x) for x, part in parts]
         for parameter, gradient in zip(self._parameters, self._gradients, strict=True):
             parameter.grad = gradient
-        self._losses = torch.compile(_losses, fullgraph=True, dynamic=False, backend=BACKEND)
+        self._losses = torch.compile(_losses, fullgraph=True, dynamic=False, backend=BACKEND, options=OPTIONS)
         self._replayer = Replayer(self.model.device) if self.model.device.type == "cuda" else None
 
     def _add_gradient(self, tower: Batch, dropout: Dropout, rates: Rates, divisor: float, is_last: bool) -> TowerResult:

@@ -18,6 +18,7 @@ def graphs(monkeypatch):
     """Counts them. They are traced but not turned into C++, which takes minutes."""
     torch._dynamo.reset()
     monkeypatch.setattr(compiled, "BACKEND", CompileCounterWithBackend("eager"))
+    monkeypatch.setattr(compiled, "OPTIONS", None)
     return compiled.BACKEND
 
 

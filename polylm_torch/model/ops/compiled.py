@@ -14,7 +14,7 @@ from torch import Tensor
 @torch.library.custom_op("polylm::sum_by_row", mutates_args=())
 def _sum_by_row(grad: Tensor, rows: Tensor, n_rows: int) -> Tensor:
     """The compiler does not look inside an operator of ours, so it keeps PyTorch's own kernel."""
-    return torch.ops.aten.embedding_dense_backward(grad, rows, n_rows, -1, False)
+    return torch.ops.aten.embedding_dense_backward(grad, rows.int(), n_rows, -1, False)  # int32 sorts faster
 
 
 @_sum_by_row.register_fake

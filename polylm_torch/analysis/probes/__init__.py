@@ -1,0 +1,32 @@
+"""Probes of what a model's layers know. docs/probes.md describes them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Table = Mapping[str, Mapping[str, float]]  # by row, then by column
+
+
+@dataclass(frozen=True)
+class Options:
+    sample: int = 100_000  # the most labelled words that are read from each of train, dev and test
+    tags: str | None = None  # CoNLL-U's column: xpos or upos. By default xpos, if it is filled in.
+    layer: int = -1  # whose bands are probed
+    encoding: str | None = None
+    wordnet: str = "/usr/share/wordnet"
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Findings:
+    measure: str  # what the figures are
+    row_name: str
+    scores: Table
+    baselines: Table
+    are_shares: bool  # and so are shown as percentages
+    remarks: Sequence[str] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)  # those that the remarks state, for scripts
+    points: Sequence[tuple[float, float]] = ()  # ratings and scores, which are plotted in place of the table
+
+    def figures(self) -> dict[str, Any]:
+        return {"measure": self.measure, **self.facts, "scores": self.scores, "baselines": self.baselines}

@@ -1,0 +1,153 @@
+"""Word senses by the nearest mean vector of a sense in a labelled corpus, as ELMo's paper finds them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes.classifier import ScalarMix
+from polylm_torch.errors import InputError
+from polylm_torch.evaluation.instances import Instance
+from polylm_torch.evaluation.wordnet import read_wordnet
+from polylm_torch.evaluation.wsd_data import WsdCorpus, corpus_name, find_corpora, find_semcor, read_corpus
+from polylm_torch.inference.words import layer_names, word_views
+from polylm_torch.sense_model import SenseModel
+
+_MOST_HELD_OUT, _HELD_OUT_SHARE = 4000, 0.2  # of the training instances, on which the mix is learned
+_MIX_STEPS, _MIX_RATE, _SHARPNESS = 60, 0.1, 10.0
+
+Item = tuple[str, str]  # a lemma and its part of speech
+
+
+class _Case(NamedTuple):
+    instance: Instance
+    keys: Sequence[str]  # the right answers
+
+    @property
+    def item(self) -> Item:
+        return self.instance.lemma, self.instance.pos
+
+
+class _Senses:
+    """The sum of each sense's vectors in each layer. Its cosines are those of the mean."""
+
+    def __init__(self, model: SenseModel, keys: Mapping[Item, Sequence[str]]) -> None:
+        self.keys = keys
+        self.rows = {key: row for row, key in enumerate(key for of_item in keys.values() for key in of_item)}
+        self.sums = torch.zeros(len(self.rows), len(layer_names(model)), model.config.embedding_size)
+
+    def add(self, cases: Sequence[_Case], vectors: Tensor) -> None:
+        self.sums.index_add_(0, torch.tensor([self.rows[case.keys[0]] for case in cases], dtype=torch.long), vectors)
+
+    def of(self, case: _Case) -> Tensor:
+        """[senses, layers, D]"""
+        keys = self.keys[case.item]
+        return self.sums[self.rows[keys[0]] :][: len(keys)]
+
+
+def probe_senses(model: SenseModel, data: Path, options: Options) -> Findings:
+    train_path, test_paths = find_semcor(data), find_corpora(data / "Evaluation_Datasets")
+    if not train_path or not test_paths:
+        raise InputError(f"{data} needs Training_Corpora/*/semcor.data.xml and Evaluation_Datasets/*/*.data.xml")
+    # ALL is the union of the others.
+    test_paths = [path for path in test_paths if corpus_name(path) == "ALL"] or test_paths
+    tests = {corpus_name(path): _cases(read_corpus(path, model), path) for path in test_paths}
+    items = {case.item for cases in tests.values() for case in cases}
+    first_sense = {item: senses[0].key for item, senses in read_wordnet(Path(options.wordnet), items).items()}
+
+    train = [case for case in _cases(read_corpus(train_path, model), train_path) if case.item in items]
+    seen: dict[Item, dict[str, None]] = defaultdict(dict)
+    for case in train:
+        seen[case.item][case.keys[0]] = None
+    senses = _Senses(model, {item: list(keys) for item, keys in seen.items() if len(keys) > 1})
+    mix, on_training = _learn(model, senses, [case for case in train if case.item in senses.keys], options.seed)
+
+    rows = [*layer_names(model), "mix"]
+    columns, baseline = {"held out": on_training}, {}
+    for name, cases in tests.items():
+        # With one sense in training, or none, there is nothing to choose.
+        fixed = [next(iter(seen[case.item]), first_sense.get(case.item)) in case.keys for case in cases]
+        is_right = np.tile(fixed, (len(rows), 1))
+        asked = [index for index, case in enumerate(cases) if case.item in senses.keys]
+        for indices, vectors in _vectors(model, [cases[index] for index in asked]):
+            for index, x in zip(indices, vectors, strict=True):
+                is_right[:, asked[index]] = _is_right(senses, mix, cases[asked[index]], x)
+        columns[name] = is_right.mean(1).tolist()
+        baseline[name] = fmean(first_sense.get(case.item) in case.keys for case in cases)
+    scores = {row: {name: column[index] for name, column in columns.items()} for index, row in enumerate(rows)}
+    remarks = [
+        "`held out` is a sample of the training corpus's ambiguous words. Choose a layer by it, not by a test set.",
+        mix.describe(rows),
+    ]
+    facts = {
+        "instances": {name: len(x) for name, x in tests.items()},
+        "mix": dict(zip(rows, mix.shares(), strict=False)),
+    }
+    return Findings("F1 of the nearest sense", "layer", scores, {"first sense": baseline}, True, remarks, facts)
+
+
+def _cases(corpus: WsdCorpus, path: Path) -> list[_Case]:
+    if not corpus.gold:
+        raise InputError(f"{path} has no .gold.key.txt beside it")
+    return [_Case(corpus.instances[name], keys) for name, keys in corpus.gold.items()]
+
+
+def _vectors(model: SenseModel, cases: Sequence[_Case]) -> Iterator[tuple[list[int], Tensor]]:
+    """Batches of indices into `cases`, and their vectors [N, layers, D]. The cases of one text share its words."""
+    texts = {id(case.instance.words): case.instance.words for case in cases}
+    offsets = np.cumsum([0, *map(len, texts.values())])
+    starts = dict(zip(texts, offsets, strict=False))
+    case_at = np.full(offsets[-1], -1)
+    case_at[[starts[id(case.instance.words)] + case.instance.focus for case in cases]] = range(len(cases))
+    for numbers, vectors in word_views(model, list(texts.values()), wanted=case_at >= 0):
+        yield case_at[numbers.numpy()].tolist(), vectors
+
+
+def _learn(model: SenseModel, senses: _Senses, cases: Sequence[_Case], seed: int) -> tuple[ScalarMix, list[float]]:
+    """Fill the senses and learn the mix. Returns it, and the accuracies on the cases that were held out for it."""
+    n_held_out = min(_MOST_HELD_OUT, int(_HELD_OUT_SHARE * len(cases)))
+    if not n_held_out:
+        raise InputError("the training corpus has next to no test word in two senses, so there is nothing to learn")
+    is_held_out = np.random.default_rng(seed).permutation(len(cases)) < n_held_out
+    held_out: list[tuple[_Case, Tensor]] = []
+    for indices, vectors in _vectors(model, cases):
+        held_out += [(cases[index], x.clone()) for index, x in zip(indices, vectors, strict=True) if is_held_out[index]]
+        rest = [row for row, index in enumerate(indices) if not is_held_out[index]]
+        senses.add([cases[indices[row]] for row in rest], vectors[rest])
+    mix = _learn_mix(senses, held_out)
+    accuracies = np.mean([_is_right(senses, mix, case, x) for case, x in held_out], 0).tolist()
+    senses.add([case for case, _ in held_out], torch.stack([x for _, x in held_out]))
+    return mix, accuracies
+
+
+@torch.enable_grad()
+def _learn_mix(senses: _Senses, held_out: Sequence[tuple[_Case, Tensor]]) -> ScalarMix:
+    """By the cross-entropy of a softmax over the cosines with a word's senses, which g sharpens."""
+    mix, vectors = ScalarMix(senses.sums.shape[1]), torch.stack([x for _, x in held_out])
+    right = torch.tensor([senses.rows[case.keys[0]] for case, _ in held_out])
+    pairs = [(index, senses.rows[key]) for index, (case, _) in enumerate(held_out) for key in senses.keys[case.item]]
+    which, rivals = torch.tensor(pairs).T  # each case, with each sense of its word
+    optimiser = torch.optim.Adam(mix.parameters(), _MIX_RATE)
+    for _ in range(_MIX_STEPS):
+        cosines = (F.normalize(mix(vectors))[which] * F.normalize(mix(senses.sums))[rivals]).sum(1)
+        scores = _SHARPNESS * mix.g * cosines
+        totals = scores.new_zeros(len(held_out)).index_add(0, which, scores.exp())
+        optimiser.zero_grad()
+        (totals.log() - scores[rivals == right[which]]).mean().backward()
+        optimiser.step()
+    return mix
+
+
+@torch.no_grad()
+def _is_right(senses: _Senses, mix: ScalarMix, case: _Case, vector: Tensor) -> list[bool]:
+    """For each layer, and for the mix."""
+    x, means = (torch.cat([layers, mix(layers)[..., None, :]], -2) for layers in (vector, senses.of(case)))
+    nearest = F.cosine_similarity(means, x, -1).argmax(0)
+    return [senses.keys[case.item][sense] in case.keys for sense in nearest.tolist()]

@@ -1,0 +1,85 @@
+"""Measure what a model's layers know."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from math import isnan
+from pathlib import Path
+
+from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.output import percent, require_picture, save_picture, table, write_json
+
+# Each probe's purpose, and the name and format of its data.
+_PROBES = {
+    "layers": (
+        "Parts of speech or word senses, from each layer and from a learned mix of them.",
+        "DATA",
+        "a CoNLL-U file, a folder of them, or the WSD framework's folder",
+    ),
+    "bands": (
+        "Labels of words, utterances or documents, from each frequency band of a layer.",
+        "DATA",
+        "CoNLL-U, files of `speaker|text|tag` lines, or a folder of documents for each label",
+    ),
+    "fit": (
+        "Thematic fit, against people's ratings.",
+        "RATINGS",
+        "a table with the columns verb, noun, role and score",
+    ),
+    "paraphrase": (
+        "How alike the words of paraphrases are, in each layer.",
+        "PAIRS",
+        "lines of two sentences and their word alignments, with tabs between them",
+    ),
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    probes = parser.add_subparsers(dest="probe", required=True, metavar="PROBE")
+    for name, (purpose, data_name, data_help) in _PROBES.items():
+        probe = probes.add_parser(name, help=purpose, description=purpose)
+        add = probe.add_argument
+        arguments.add_model(probe)
+        add("data", type=Path, metavar=data_name, help=data_help)
+        if name in ("layers", "bands"):
+            sample_help = "the most words to read of each of train, dev and test (default %(default)s)"
+            add("--sample", type=arguments.at_least(1), default=Options.sample, metavar="N", help=sample_help)
+            add("--tags", choices=["xpos", "upos"], help="CoNLL-U's column (default: xpos, if it is filled in)")
+            add("--seed", type=arguments.at_least(0), default=Options.seed, help="default %(default)s")
+        if name == "bands":
+            add("--layer", type=int, default=Options.layer, metavar="N", help="from 0 (default: the last)")
+        if name == "layers":
+            add("--wordnet", default=Options.wordnet, metavar="DIR", help="for senses (default %(default)s)")
+        add("--encoding", metavar="NAME", help="of the files, such as latin-1 (default: UTF-8)")
+        add("--plot", type=OutputPath, metavar="FILE", help="also draw the figures, as a .png, .svg or .pdf")
+        arguments.add_json(probe)
+
+
+def run(args: Namespace) -> None:
+    if args.plot:
+        require_picture("--plot", args.plot)
+
+        from polylm_torch.analysis.probes.chart import draw  # now, in case matplotlib is missing
+
+    from polylm_torch.analysis.probes.running import run_probe
+
+    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options) if field.name in args})
+    findings = run_probe(args.probe, arguments.load_model(args), args.data, options)
+    print(_report(findings))
+    write_json(args.json, findings.figures())
+    if args.plot:
+        save_picture(draw(findings), args.plot)
+
+
+def _report(findings: Findings) -> str:
+    def cell(value: float | None) -> str:
+        if value is None or isnan(value):
+            return "-"
+        return percent(value) if findings.are_shares else f"{value:.3f}"
+
+    columns = list(next(iter(findings.scores.values())))
+    labelled = {**findings.scores, **{f"baseline: {name}": row for name, row in findings.baselines.items()}}
+    rows = [[name, *(cell(row.get(column)) for column in columns)] for name, row in labelled.items()]
+    title = findings.measure + " (%)" * findings.are_shares
+    return "\n".join([title, table([findings.row_name, *columns], rows), "", *findings.remarks])
