@@ -7,7 +7,7 @@ from polylm_torch.errors import InputError
 if TYPE_CHECKING:
     from polylm_torch.api.functions import LoadedModel, induce, load, prepare, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "LoadedModel", "induce", "load", "prepare", "train"]
 
 

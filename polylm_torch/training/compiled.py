@@ -20,8 +20,10 @@ from polylm_torch.training.step import TowerResult, Trainer
 
 N_LENGTHS = 2  # each costs a compilation
 BACKEND = "inductor"
-# Left to itself, the compiler picks kernels by timing them, and so a resumed run could round differently.
-OPTIONS: dict[str, Any] = {"deterministic": True}
+OPTIONS: dict[str, Any] = {
+    "deterministic": True,  # or it picks kernels by timing them, and a resumed run could round differently
+    "combo_kernels": True,  # joins small ones on a GPU
+}
 
 _TARGET_SHARE = 3 / 16  # of a batch's cells: several deviations above the usual 15%
 _ALIGNMENT = 1024  # of each gradient in the buffer that holds them all
