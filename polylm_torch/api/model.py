@@ -1,16 +1,16 @@
 """A model that answers questions in plain strings. docs/using.md describes each method."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from polylm_torch.analysis.probes import Options
 from polylm_torch.api.rows import as_list, as_string, as_words, each_row
 from polylm_torch.api.tagging import Tag, Tagger
 from polylm_torch.api.usage import Usage
@@ -197,10 +197,12 @@ class LoadedModel(SenseModel):
 
         return self._answers(texts, words, errors, each, lambda asked: map(best, token_probabilities(self, asked)))
 
-    def fit(self, verb: str, role: str, fillers: Iterable[str]) -> np.ndarray:
-        """How well each noun fills that role of the verb. Higher is better."""
+    def fit(self, verb: str, role: str, fillers: Iterable[str], agent: str | None = None) -> np.ndarray:
+        """How well each noun fills that role of the verb, perhaps with a given agent. Higher is better."""
         verb, role = as_string(verb, "verb"), as_string(role, "role")
-        events = [Event(verb, role, filler).checked() for filler in as_words(fillers)]
+        events = [
+            Event(verb, role, filler, agent and as_string(agent, "agent")).checked() for filler in as_words(fillers)
+        ]
         for event in events:
             if unknown := unknown_words(self, event):
                 raise InputError(f"unknown word: {unknown[0]!r} is not in the model's vocabulary")
@@ -210,9 +212,9 @@ class LoadedModel(SenseModel):
         """`polylm probe`, whose options it takes. The result is what `--json` writes."""
         from polylm_torch.analysis.probes.running import run_probe
 
-        if wrong := options.keys() - {x.name for x in fields(Options)}:
-            raise InputError(f"there is no option {min(wrong)!r}")
-        return run_probe(name, self, Path(data).expanduser(), Options(**options)).figures()
+        if not isinstance(data, str | PathLike):
+            raise InputError(f"the data is one file or folder, not {data!r:.60}")
+        return run_probe(name, self, Path(data).expanduser(), **options).figures()
 
     def tag(
         self,

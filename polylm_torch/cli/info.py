@@ -53,10 +53,12 @@ def describe(checkpoint: "Checkpoint") -> str:
     else:
         schedule = f"n_batches {options.n_batches:,}, warm-up {options.lr_warmup_steps:,}, "
         schedule += "annealed" if options.anneal_lr else "not annealed"
+    heads = f"{config.n_attention_heads} heads, " if config.contextualiser == "bert" else ""
     facts = {
+        "contextualiser": config.kind,
         "sizes": f"width {config.embedding_size}, intermediate {config.bert_intermediate_size}, "
         f"{config.n_disambiguation_layers * config.use_disambiguation_layer} + {config.n_prediction_layers} layers, "
-        f"{config.n_attention_heads} heads, {config.max_seq_len} positions",
+        f"{heads}{config.max_seq_len} positions",
         "tokens": f"{len(vocabulary):,}, {model.stream.description}",
         "senses": f"{sum(vocabulary.n_senses):,}; {sum(n > 1 for n in vocabulary.n_senses):,} tokens have several, "
         f"up to {config.max_senses_per_word}",

@@ -1,11 +1,11 @@
 """Measure what a model's layers know."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
 from math import isnan
 from pathlib import Path
+from typing import Any
 
-from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes import OPTIONS, Findings, Options
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import percent, require_picture, save_picture, table, write_json
@@ -33,6 +33,18 @@ _PROBES = {
         "lines of two sentences and their word alignments, with tabs between them",
     ),
 }
+_FLAGS: dict[str, dict[str, Any]] = {
+    "sample": {
+        "type": arguments.at_least(1),
+        "metavar": "N",
+        "help": "the most words to read of each of train, dev and test (default %(default)s)",
+    },
+    "tags": {"choices": ["xpos", "upos"], "help": "CoNLL-U's column (default: xpos, if it is filled in)"},
+    "seed": {"type": arguments.at_least(0), "help": "default %(default)s"},
+    "layer": {"type": int, "metavar": "N", "help": "from 0 (default: the last)"},
+    "wordnet": {"metavar": "DIR", "help": "for senses (default %(default)s)"},
+    "encoding": {"metavar": "NAME", "help": "of the files, such as latin-1 (default: UTF-8)"},
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,16 +54,8 @@ def configure(parser: ArgumentParser) -> None:
         add = probe.add_argument
         arguments.add_model(probe)
         add("data", type=Path, metavar=data_name, help=data_help)
-        if name in ("layers", "bands"):
-            sample_help = "the most words to read of each of train, dev and test (default %(default)s)"
-            add("--sample", type=arguments.at_least(1), default=Options.sample, metavar="N", help=sample_help)
-            add("--tags", choices=["xpos", "upos"], help="CoNLL-U's column (default: xpos, if it is filled in)")
-            add("--seed", type=arguments.at_least(0), default=Options.seed, help="default %(default)s")
-        if name == "bands":
-            add("--layer", type=int, default=Options.layer, metavar="N", help="from 0 (default: the last)")
-        if name == "layers":
-            add("--wordnet", default=Options.wordnet, metavar="DIR", help="for senses (default %(default)s)")
-        add("--encoding", metavar="NAME", help="of the files, such as latin-1 (default: UTF-8)")
+        for option in OPTIONS[name]:
+            add(f"--{option}", default=getattr(Options, option), **_FLAGS[option])
         add("--plot", type=OutputPath, metavar="FILE", help="also draw the figures, as a .png, .svg or .pdf")
         arguments.add_json(probe)
 
@@ -64,8 +68,8 @@ def run(args: Namespace) -> None:
 
     from polylm_torch.analysis.probes.running import run_probe
 
-    options = Options(**{field.name: getattr(args, field.name) for field in fields(Options) if field.name in args})
-    findings = run_probe(args.probe, arguments.load_model(args), args.data, options)
+    options = {name: getattr(args, name) for name in OPTIONS[args.probe]}
+    findings = run_probe(args.probe, arguments.load_model(args), args.data, **options)
     print(_report(findings))
     write_json(args.json, findings.figures())
     if args.plot:

@@ -58,6 +58,8 @@ class Event(NamedTuple):
         if role not in TEMPLATES:
             known = ", ".join(f"{name} ({label.upper()})" for label, name in _PROPBANK.items())
             raise InputError(f"the role is one of {known}, not {self.role!r:.40}")
+        if role == "agent" and self.agent:
+            raise InputError("an agent can be given only for the other roles")
         for word in self.verb, self.filler, self.agent or "someone":
             if not 0 < len(word.strip()) <= MOST_CHARACTERS:
                 raise InputError(f"a verb or noun has 1 to {MOST_CHARACTERS} characters, unlike {word!r:.40}")

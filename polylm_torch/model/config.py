@@ -36,12 +36,16 @@ class ModelConfig:
             least = floors.get(name, 1)
             if not least <= getattr(self, name) <= most:
                 raise InputError(f"--{name} must be from {least} to {most:,}, not {getattr(self, name)}")
-        if self.embedding_size % self.n_attention_heads:
+        if self.contextualiser == "bert" and self.embedding_size % self.n_attention_heads:
             raise InputError(
                 f"--n_attention_heads={self.n_attention_heads} does not divide --embedding_size={self.embedding_size}"
             )
         if not 0 <= self.dropout < 1:
             raise InputError(f"--dropout must be at least 0 and below 1, not {self.dropout}")
+
+    @property
+    def kind(self) -> str:
+        return self.contextualiser + " with a prism layer" * self.prism
 
     @property
     def encoders(self) -> dict[str, int]:

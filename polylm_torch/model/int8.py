@@ -1,6 +1,6 @@
 """Inference with BERT's dense layers in whole numbers, which a CPU multiplies several times as fast.
 
-Each row of weights and each token's vector has a scale of its own, so an answer does not depend on its batch.
+Each row of weights and each token's vector has a scale of its own, so no row of a batch sets another's.
 """
 
 from functools import cache, cached_property

@@ -8,7 +8,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from polylm_torch.checkpoint.options import TrainingOptions
-from polylm_torch.checkpoint.state import Run
+from polylm_torch.checkpoint.state import Curriculum, Run
 from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DivergedError
 from polylm_torch.model.batch import Batch
@@ -90,6 +90,10 @@ class _Loop:
         last_step, stopped_by = self._progress.stage.last_step(self._progress.checkpoint.training, self._run), 0
         while not stopped_by and (step := self._progress.checkpoint.training.global_step) < last_step:
             lesson, its_end = lesson_at(self._corpus, self._run, step)
+            if self._run.curriculum != Curriculum():
+                log.info(
+                    "%s", f"curriculum {self._run.curriculum.order}: {len(lesson):,} examples until step {its_end:,}"
+                )
             stopped_by = self._run_lesson(lesson, min(its_end, last_step))
         return stopped_by
 

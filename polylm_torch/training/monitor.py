@@ -99,7 +99,7 @@ def _introduce(start: Progress, ranks: Ranks) -> None:
     model, state, precision = start.checkpoint.model, start.checkpoint.training, start.run.precision
     log.info(
         "%s",
-        f"model: {model.n_parameters:,} parameters, {len(model.vocabulary):,} tokens, "
+        f"model: {model.config.kind}, {model.n_parameters:,} parameters, {len(model.vocabulary):,} tokens, "
         f"{sum(model.vocabulary.n_senses):,} senses; {state.towers} x {state.options.batch_size} rows a step; "
         f"{precision} on {ranks.device}" + (f", {ranks.size} ranks" if ranks.size > 1 else ""),
     )

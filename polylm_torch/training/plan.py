@@ -72,6 +72,8 @@ def plan(job: Job, ranks: Ranks) -> Progress:
     state = _with_towers(start.checkpoint.training, job, ranks.size, is_under_way=bool(start.run.corpus))
     gently = ((is_new_text and run.is_continued) or state.adam is None) and "learning_rate" not in job.flags
     state, last_step = start.stage.scheduled(state, run, job.steps, gently)
+    if start.run.corpus and run.curriculum != start.run.curriculum:
+        log.info("the curriculum changes from here on")
     require_room(run.curriculum, len(corpus) - run.set_aside, last_step - run.first_step)
     return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
 

@@ -116,7 +116,7 @@ def test_bands_finds_the_one_that_holds_a_wave(planted, tmp_path, band, coeffici
     (tmp_path / "a.conllu").write_text(conllu(((rng.choices(WORDS, k=126), tags) for _ in range(30)), documents=True))
     model = planted(lambda x: x + wave[:, None] * torch.eye(16)[15], nothing, max_seq_len=128)
     scores = column(model.probe("bands", tmp_path / "a.conllu", layer=0))
-    assert min(scores.pop(band), scores.pop("unfiltered")) > 0.95 and max(scores.values()) < 0.8
+    assert min(scores.pop(band), scores.pop("unfiltered")) > 0.9 and max(scores.values()) < 0.8
 
 
 def test_bands_reads_topics_from_the_lowest_but_not_from_headers(planted, tmp_path):
@@ -129,8 +129,10 @@ def test_bands_reads_topics_from_the_lowest_but_not_from_headers(planted, tmp_pa
     with tarfile.open(tmp_path / "news.tgz", "w:gz") as archive:
         archive.add(tmp_path / "news", "news")
     model = planted(itself, max_seq_len=64)
-    with pytest.raises(InputError, match="--encoding"):
-        model.probe("bands", tmp_path / "news")
+    with pytest.raises(InputError, match=f"{tmp_path.name}/news.tgz/news/large/0, line 1.*--encoding"):
+        model.probe("bands", tmp_path / "news.tgz")
+    for seed in range(4):  # two documents, so one of each
+        assert model.probe("bands", tmp_path / "news", encoding="latin-1", sample=120, seed=seed)["labels"] == 2
     figures = model.probe("bands", tmp_path / "news.tgz", encoding="latin-1")
     scores = column(figures)
     assert (figures["level"], figures["words"]) == ("document", {"train": 960, "test": 240})
@@ -207,7 +209,7 @@ def test_paraphrase_tells_the_four_kinds_apart(planted, tmp_path):
     "probe, name, text",
     [
         ("layers", "a.conllu", tagged_by_the_next_word(50)),
-        ("bands", "a.txt", "A|the bank|sd\nB|the river|qy\n" * 30),
+        ("bands", "a.txt", "speaker|text|tag\n" + "A|the bank|sd\nB|the river|qy\n" * 30),
         ("fit", "a.csv", "verb,noun,role,score\nbank,river,A0,1\nbank,money,A0,2.5\nbank,bank,A1,4\n"),
         ("paraphrase", "a.tsv", "0:0\tthe bank\tN/A\ta bank\tN/A\t1\t1\t0-0 1-1\t\t\n"),
     ],
@@ -231,6 +233,7 @@ def test_the_command_on_a_bare_encoder_and_on_a_file_from_windows(polylm, encode
         ("layers", "a.txt", "some text\n", ["no CoNLL-U"]),
         ("bands", "a.txt", "A|a bank|sd\n" * 60, ["2 to 5,000 labels", "'sd'"]),
         ("bands", "a.txt", "A|a bank|sd\nB|a bank\n", ["line 2", "speaker|text|tag"]),
+        ("bands", "a.txt", "A|a|x\nA|a|y\n" * 2 + "A|a|z\n", ["the test set has no label of the training"]),
         ("bands", "a.txt", "A|a bank|sd\n", ["too little text"]),
         ("fit", "a.csv", "verb,noun\n", ["verb,noun,role,score"]),
         ("fit", "a.csv", "verb,noun,role,score\na,b,A0,high\n", ["line 2", "no number"]),

@@ -6,6 +6,14 @@ from typing import Any
 
 Table = Mapping[str, Mapping[str, float]]  # by row, then by column
 
+# Those that each probe takes.
+OPTIONS = {
+    "layers": ("sample", "tags", "seed", "wordnet", "encoding"),
+    "bands": ("sample", "tags", "seed", "layer", "encoding"),
+    "fit": ("encoding",),
+    "paraphrase": ("encoding",),
+}
+
 
 @dataclass(frozen=True)
 class Options:

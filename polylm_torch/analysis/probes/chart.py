@@ -9,23 +9,27 @@ _APART = ("mix", "unfiltered")  # rows that are no step along the axis
 
 
 def draw(findings: Findings) -> Figure:
-    figure = Figure((7, 4.5), dpi=150, layout="constrained")
+    figure = Figure((9, 4.5), dpi=150, layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     if findings.points:
         ratings, scores = zip(*findings.points, strict=True)
         axes.scatter(ratings, scores, s=8, alpha=0.5)
-        axes.set(xlabel="rating", ylabel="the model's score", title=f"Spearman {findings.facts['spearman']:.2f}")
+        axes.set(
+            xlabel="rating",
+            ylabel="the model's score",
+            title=f"Spearman {findings.facts['spearman']:.2f}".replace("nan", "undefined"),
+        )
     else:
         _draw_table(axes, findings)
     return figure
 
 
 def _draw_table(axes: Axes, findings: Findings) -> None:
-    """A line for each column, with its first baseline dotted in the same colour."""
+    """A line for each column, with the strongest baseline dotted in the same colour."""
     rows, scale = list(findings.scores), 100 if findings.are_shares else 1
     n_joined = len([row for row in rows if row not in _APART])
-    baseline, levels = next(iter(findings.baselines.items()))
+    baseline, levels = max(findings.baselines.items(), key=lambda item: sum(item[1].values()))
     for column in findings.scores[rows[0]]:
         values = [scale * findings.scores[row][column] for row in rows]
         (line,) = axes.plot(values[:n_joined], "o-", label=column.replace("$", r"\$"))  # which would start a formula
@@ -35,4 +39,4 @@ def _draw_table(axes: Axes, findings: Findings) -> None:
     axes.plot([], [], ":", color="grey", label=baseline)
     axes.set_xticks(range(len(rows)), rows)
     axes.set(xlabel=findings.row_name, ylabel=findings.measure + " (%)" * findings.are_shares)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

@@ -47,7 +47,7 @@ def read_labelled(data: Path, options: Options, only_words: bool = False) -> Lab
                 parts[part_named(file.place)] += _treebank(file, column)
         elif only_words:
             raise InputError(f"{data} holds no CoNLL-U file (*.conllu), and no WSD corpus (*.data.xml)")
-        elif dialogues := [file for file in files if _is_dialogue(file)]:
+        elif 4 * len(dialogues := [file for file in files if _is_dialogue(file)]) >= max(1, len(files)):
             level = "utterance"
             for file in dialogues:
                 parts[part_named(file.place)].append(_dialogue(file))
@@ -68,12 +68,15 @@ def _with_train_and_test(parts: dict[str, list[Document]], data: Path) -> dict[s
     if "train" not in parts:
         parts["train"] = parts.pop("dev" if "dev" in parts else "test")
     if "test" not in parts:
-        documents = parts["train"]
+        documents, n_units = parts["train"], sum(map(len, parts["train"]))
+        if n_units < _HELD_OUT:
+            raise InputError(
+                f"{data} has too little text to train and test on: under {_HELD_OUT} sentences or documents"
+            )
         if len(documents) < _HELD_OUT:
-            documents = [x[i : i + _UNITS_A_PIECE] for x in documents for i in range(0, len(x), _UNITS_A_PIECE)]
-        if len(documents) < _HELD_OUT:
-            raise InputError(f"{data} has no test set, and too little text to hold a fifth of it out")
-        log.info("no file or folder is named as the test set, so a fifth of the text is held out")
+            size = min(_UNITS_A_PIECE, n_units // _HELD_OUT)
+            documents = [x[start : start + size] for x in documents for start in range(0, len(x), size)]
+        log.info("the data has no separate sets for training and testing, so a fifth of it is held out")
         parts["test"] = documents[_HELD_OUT - 1 :: _HELD_OUT]
         parts["train"] = [x for number, x in enumerate(documents, 1) if number % _HELD_OUT]
     return {name: parts[name] for name in ("train", "dev", "test") if name in parts}
@@ -83,15 +86,16 @@ def _is_conllu(file: DataFile) -> bool:
     """By its name, unless it is the only one."""
     if ".conllu" in map(str.lower, file.path.suffixes):
         return True
-    return not file.place and _first_line(file).count("\t") == 9
+    return not file.place and any(line.count("\t") == 9 for _, line in _content(file)[:1])
 
 
 def _is_dialogue(file: DataFile) -> bool:
-    return bool(re.fullmatch(r"[^|\s][^|]{0,30}\|.*\|\s*[^|\s]+\s*", _first_line(file)))
+    lines = [line for _, line in _content(file)]
+    return 2 * sum(line.count("|") > 1 for line in lines) >= max(1, len(lines))
 
 
-def _first_line(file: DataFile) -> str:
-    return next((line for _, line in file.lines() if line.strip() and not line.startswith("#")), "")
+def _content(file: DataFile) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in file.lines() if line.strip() and not line.startswith("#")]
 
 
 def _usual_column(file: DataFile) -> str:
@@ -124,8 +128,8 @@ def _treebank(file: DataFile, column: str) -> Iterator[Document]:
 
 def _dialogue(file: DataFile) -> Document:
     utterances = []
-    for number, line in file.lines():
-        if line.strip() and not line.startswith("#"):
+    for number, line in _content(file):
+        if not re.match(r"speaker *\| *(text|utterance) *\|", line, re.IGNORECASE):  # a header
             text, bar, tag = line.partition("|")[2].rpartition("|")
             if not bar or not tag.strip():
                 raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")

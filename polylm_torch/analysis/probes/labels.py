@@ -1,18 +1,18 @@
 """How well labels can be read from words' vectors: in each layer, or in each frequency band of one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from torch import Tensor
 
 from polylm_torch.analysis.probes import Findings, Options
 from polylm_torch.analysis.probes.classifier import Classifiers, Examples, label_numbers
-from polylm_torch.analysis.probes.labelled import Document, Labelled, Tagged, read_labelled
+from polylm_torch.analysis.probes.labelled import Document, Labelled, Passage, Tagged, read_labelled
 from polylm_torch.errors import InputError
 from polylm_torch.inference.queries import require_layers
 from polylm_torch.inference.words import Views, all_word_views, every_layer, layer_names
@@ -62,8 +62,10 @@ def _probe(
     if not 1 < len(known) <= MOST_LABELS:
         some = ", ".join(map(repr, list(known)[:3]))
         raise InputError(f"a probe needs 2 to {MOST_LABELS:,} labels, and the training text has {len(known):,}: {some}")
-    if empty := [name for name, part in parts.items() if not part.labels]:
-        raise InputError(f"the {empty[0]} set has no words")
+    for name, part in parts.items():
+        if known.keys().isdisjoint(part.labels):
+            found = f"no label of the training text's, such as {next(iter(known))!r}" if part.labels else "no words"
+            raise InputError(f"the {name} set has {found}")
 
     def examples(part: _Part) -> Examples:
         return Examples(all_word_views(model, part.texts, views), label_numbers(part.labels, known))
@@ -74,7 +76,7 @@ def _probe(
     held_out = {name: part for name, part in parts.items() if name != "train"}
     columns = {name: classifiers.accuracies(examples(part)) for name, part in held_out.items()}
     sizes = {name: len(part.labels) for name, part in parts.items()}
-    remarks = [f"{len(known)} labels. Words: {', '.join(f'{n:,} {name}' for name, n in sizes.items())}."]
+    remarks = [f"{len(known)} labels.", *(_describe(model, name, part, known) for name, part in parts.items())]
     facts = {"level": labelled.level, "labels": len(known), "words": sizes}
     if classifiers.mix:
         facts["mix"] = dict(zip(rows, classifiers.mix.shares(), strict=False))
@@ -84,17 +86,36 @@ def _probe(
     return Findings(f"accuracy on {labelled.level} labels", row_name, scores, baselines, True, remarks, facts)
 
 
+def _describe(model: SenseModel, name: str, part: _Part, known: Container[str]) -> str:
+    line = f"{name}: {len(part.labels):,} words of {len(part.texts):,} texts"
+    unknown = fmean(word.stem not in model for word in part.words)
+    unseen = fmean(label not in known for label in part.labels)
+    for share, fault in (unknown, "are unknown to the model"), (unseen, "have a label that training never saw"):
+        line += f"; {share:.1%} {fault}" if share >= 0.001 else ""
+    return line
+
+
 def _sample(model: SenseModel, documents: list[Document], level: str, options: Options) -> _Part:
     """Documents in a random order, until there are enough words."""
     part = _Part([], [])
-    for index in np.random.default_rng(options.seed).permutation(len(documents)):
+    shuffled = [documents[index] for index in np.random.default_rng(options.seed).permutation(len(documents))]
+    for document in _labels_in_turn(shuffled) if level == "document" else shuffled:
         if not (room := options.sample - len(part.labels)):
             break
         most = min(room, WORDS_OF_A_DOCUMENT) if level == "document" else room
-        pairs = list(islice(_labelled_words(model, documents[index]), most))
+        pairs = list(islice(_labelled_words(model, document), most))
         part.texts.append([word for word, _ in pairs])
         part.labels.extend(label for _, label in pairs)
     return part
+
+
+def _labels_in_turn(documents: list[Document]) -> list[Document]:
+    """Reordered so that any first part of them has every label that it can, each in about its share of the whole."""
+    by_label = defaultdict(list)
+    for document in documents:
+        by_label[cast(Passage, document[0]).label].append(document)
+    turns = [(rank / len(own), document) for own in by_label.values() for rank, document in enumerate(own)]
+    return [document for _, document in sorted(turns, key=lambda turn: turn[0])]
 
 
 def _labelled_words(model: SenseModel, document: Document) -> Iterator[tuple[Word, str]]:

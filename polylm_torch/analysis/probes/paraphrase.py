@@ -78,6 +78,8 @@ def read_pairs(path: Path, encoding: str | None) -> Iterator[Pair]:
         if len(cells) < 3:
             raise InputError(f"{where}: expected two sentences and their alignments, with tabs between them")
         first, second, aligned = (cells[index].split() for index in ((1, 3, 7) if len(cells) > 7 else (0, 1, 2)))
+        if "align" in "".join(aligned).lower():  # a header
+            continue
         if not all(0 < len(words) <= MOST_WORDS for words in (first, second)):
             raise InputError(f"{where}: a sentence has 1 to {MOST_WORDS:,} words")
         links = []

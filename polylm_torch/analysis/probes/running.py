@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes import OPTIONS, Findings, Options
 from polylm_torch.analysis.probes.labels import probe_bands, probe_tags
 from polylm_torch.analysis.probes.nearest import probe_senses
 from polylm_torch.analysis.probes.paraphrase import probe_paraphrases
@@ -25,9 +26,12 @@ PROBES: dict[str, Callable[[SenseModel, Path, Options], Findings]] = {
 }
 
 
-def run_probe(name: str, model: SenseModel, data: Path, options: Options) -> Findings:
+def run_probe(name: str, model: SenseModel, data: Path, **given: Any) -> Findings:
     if name not in PROBES:
         raise InputError(f"the probe is one of {', '.join(PROBES)}, not {name!r}")
+    if wrong := given.keys() - set(OPTIONS[name]):
+        raise InputError(f"the options of `{name}` are {', '.join(OPTIONS[name])}, and not {min(wrong)!r}")
+    options = Options(**given)
     if options.sample < 1 or options.seed < 0:
         raise InputError(f"the sample is 1 or more and the seed 0 or more, not {options.sample} and {options.seed}")
     try:

@@ -28,12 +28,20 @@ def data_files(data: Path, encoding: str | None) -> Iterator[list[DataFile]]:
     if not data.exists():
         raise InputError(f"{data} does not exist")
     with ExitStack() as stack:
-        files = []
+        files, archives = [], {}
         for path, place in _below(data):
-            is_packed = bool(path.suffix) and is_archive(path)
-            inside = _below(stack.enter_context(unpacked(path))) if is_packed else [(path, ())]
+            inside: list[tuple[Path, tuple[str, ...]]] = [(path, ())]
+            if path.suffix and is_archive(path):
+                archives[path] = stack.enter_context(unpacked(path))
+                inside = _below(archives[path])
             files += [DataFile(member, place + rest, encoding) for member, rest in inside]
-        yield files
+        try:
+            yield files
+        except InputError as error:  # which must name the archive, and not where it was unpacked
+            message = str(error)
+            for archive, folder in archives.items():
+                message = message.replace(str(folder), str(archive))
+            raise type(error)(message) from None
 
 
 def part_named(names: Sequence[str]) -> str:
