@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from polylm_torch.errors import InputError
 from polylm_torch.inference.queries import Query, make_query, probabilities_of_targets
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.focus import place_of, words_at
-from polylm_torch.text.streams.base import TokenStream, Word
+from polylm_torch.text.focus import Span, place_of, words_at
+from polylm_torch.text.streams.base import Sentence, TokenStream, Word
 from polylm_torch.text.streams.plain import as_pretokenized
 from polylm_torch.text.words import Finder
 
@@ -36,6 +37,7 @@ class Tagger:
         # Pieces do not show where a word ends, nor which lemma it has.
         is_needed = model.stream.has_pieces
         self._finder = Finder(words, model.stream.language, vocabulary.spelling.lower_case) if is_needed else None
+        self._id = lru_cache(1 << 16)(lambda word: model.word_id(word) if word in model else None)
 
     def tag(
         self, texts: Sequence[str], source: str, words: Sequence[str] | None, pretokenized: bool, separately: bool
@@ -67,15 +69,24 @@ class Tagger:
     ) -> Iterator[tuple[int, int, Query]]:
         model, sentence = self._model, stream.read(text)
         ids = model.vocabulary.encode(sentence.tokens)
-        mentioned: dict[tuple[int, int], list[str]] = {}
-        for word, start, end in self._finder.find(text) if self._finder else ():
+        for (start, end), all_names in self._names(text, sentence, stream):
+            names = [name for name in all_names if self._id(name) in wanted]
+            if names and (words := words_at(sentence.words, start, end, stream)):
+                yield (
+                    start,
+                    end,
+                    make_query(model, place_of(text, sentence, words, stream)._replace(names=names), shared, ids),
+                )
+
+    def _names(self, text: str, sentence: Sentence, stream: TokenStream) -> Iterable[tuple[Span, Sequence[str]]]:
+        """Where words stand, and which words each can be."""
+        if not self._finder:
+            pairs = zip(sentence.words, sentence.analysed(), strict=True)
+            return (((a, b), stream.names(text[a:b], word)) for (_, a, b), word in pairs if b > a)
+        mentioned: dict[Span, list[str]] = {}
+        for word, start, end in self._finder.find(text):
             mentioned.setdefault((start, end), []).append(word)
-        for start, end in mentioned if self._finder else ((x.start, x.end) for x in sentence.words if x.end > x.start):
-            if words := words_at(sentence.words, start, end, stream):
-                place = place_of(text, sentence, words, stream)
-                names = mentioned.get((start, end), place.names)
-                if names := [name for name in names if name in model and model.word_id(name) in wanted]:
-                    yield start, end, make_query(model, place._replace(names=names), shared, ids)
+        return mentioned.items()
 
 
 def _in_parts(found: Iterable[_Found]) -> Iterator[list[_Found]]:

@@ -54,9 +54,9 @@ class TensorFlowAdam:
         """Called after each step. If that turns out to have been skipped, `powers` are put back."""
         self.powers = _float32_product(self.powers[0], BETA1), _float32_product(self.powers[1], self.beta2)
 
-    def snapshot(self) -> AdamState:
-        """A copy of the state, on the CPU."""
-        m, v = ({name: x.to("cpu", copy=True) for name, x in moments.items()} for moments in (self.m, self.v))
+    def snapshot(self, copy: bool = True) -> AdamState:
+        """The state, on the CPU."""
+        m, v = ({name: x.to("cpu", copy=copy) for name, x in moments.items()} for moments in (self.m, self.v))
         return AdamState(m, v, *self.powers)
 
 

@@ -124,7 +124,7 @@ class _Loop:
             self._save(trainer)
             if self._fault:
                 raise self._diverged(self._fault)
-            self._progress = Progress(trainer.checkpoint(), self._run)
+            self._progress = Progress(trainer.checkpoint(copy=False), self._run)
             return ranks.largest(signals[0] if signals else 0)
 
     def _take_steps(self, trainer: Trainer, stream: Iterator[tuple[Batch, Position]], n_towers: int, n: int) -> None:
@@ -142,7 +142,7 @@ class _Loop:
 
     def _save(self, trainer: Trainer) -> None:
         if trainer.global_step > self._saved_step:
-            self._fault = self._ranks.from_first(lambda: self._saver.save(trainer.checkpoint(), self._run))
+            self._fault = self._ranks.from_first(lambda: self._saver.save(trainer.checkpoint(copy=False), self._run))
             self._saved_step = trainer.global_step
 
     def _diverged(self, fault: str) -> DivergedError:

@@ -103,10 +103,10 @@ class Trainer:
             results.append(result)
         return results, None
 
-    def checkpoint(self) -> Checkpoint:
-        """A copy of the present state, on the CPU."""
-        state = replace(self._start, global_step=self.global_step, adam=self._optimiser.snapshot())
-        return Checkpoint(self.model.on(copy=True), state)
+    def checkpoint(self, copy: bool = True) -> Checkpoint:
+        """The present state, on the CPU. Unless it is a `copy`, it is good only until the next step."""
+        state = replace(self._start, global_step=self.global_step, adam=self._optimiser.snapshot(copy))
+        return Checkpoint(self.model.on(copy=copy), state)
 
     def _backpropagate(self, towers: Sequence[Batch], rates: Rates) -> tuple[Tensor, TowerResult]:
         """Leave the mean gradient in the parameters. Return the mean losses, and the first tower's result."""
