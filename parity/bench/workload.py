@@ -110,7 +110,7 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
         trainer = (CompiledTrainer if is_compiled else Trainer)(Checkpoint(model), device, precision)
         # Made beforehand, as training makes them in a thread.
         steps = cycle([[as_batch(x)] for x in islice(training_inputs(vocabulary, job["length"]), 40)])
-        return lambda: trainer.steps(list(islice(steps, _times_a_turn(job))))
+        return lambda: trainer.steps(list(islice(steps, _times_a_turn(job))))[0][-1]
     loaded = LoadedModel(model.on(device, precision).network, vocabulary, model.stream)
     rows, foci = inference_inputs(vocabulary)
     texts = [[vocabulary.tokens[token] for token in row] for row in rows]
