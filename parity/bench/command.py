@@ -60,7 +60,8 @@ def _bench(args: Namespace) -> None:
     if args.baseline or not cases:
         raise InputError(f"without --text there is no --baseline, and the tasks are {', '.join(PEERS)}")
     precisions = ["float32", "bfloat16"] if has_fast_bfloat16(choose_device(args.device)) else ["float32"]
-    products = measure({"task": "matrix"}, precisions, args.device)
+    # On a GPU these products would time only their launch.
+    products = measure({"task": "matrix"}, precisions, "cpu") if args.device == "cpu" else []
     rates = {row["implementation"]: row["flops"] / min(row["turns"]) for row in products}
     results = []
     for case in cases:
@@ -69,7 +70,7 @@ def _bench(args: Namespace) -> None:
         sides += [f"{name}, compiled" for name in precisions if args.compile and case["task"] == "train"]
         sides += ["int8"] if case["task"] == "encode" and args.device == "cpu" else []
         results += measure(case, sides, args.device)
-    add_ratios(results, rates, args.device)
+    add_ratios(results, rates)
     print(report(results, rates))
     write_json(args.json, {"results": results, "matrix_flops_per_second": rates, "device": args.device})
 
@@ -111,14 +112,14 @@ def _start(job: Row, errors: Any) -> "subprocess.Popen[bytes]":
     )
 
 
-def add_ratios(results: list[Row], rates: dict[str, float], device: str) -> None:
+def add_ratios(results: list[Row], rates: dict[str, float]) -> None:
     def case(row: Row) -> tuple[str, str, int]:
         return row["task"], row["size"], row["length"]
 
     reference = {case(row): row["seconds"] for row in results if row["implementation"] in PEERS.values()}
     for row in results:
         row["speedup"] = reference[case(row)] / row["seconds"] if case(row) in reference else None
-        rate = rates.get(row["implementation"].partition(",")[0], rates["float32"] if device == "cpu" else None)
+        rate = rates.get(row["implementation"].partition(",")[0], rates.get("float32"))
         row["matrix_share"] = rate and row["flops"] / row["seconds"] / rate
 
 
@@ -141,4 +142,4 @@ def report(results: list[Row], rates: dict[str, float]) -> str:
     legend = (
         "Medians: of one training step, of inferring 256 instances, or of encoding 32 windows. Memory is the host's."
     )
-    return f"{table(header, rows)}\n\n{legend}\nMatrix rate in GFLOP/s: {measured}"
+    return f"{table(header, rows)}\n\n{legend}" + f"\nMatrix rate in GFLOP/s: {measured}" * bool(rates)
