@@ -120,6 +120,12 @@ def _cells(header: Sequence[str], values: Sequence[str]) -> Cells:
     return {name: value for name, value in zip(header, values, strict=False) if value.strip()}
 
 
+def unquoted(cell: str) -> str:
+    """As it was before a spreadsheet quoted it. A mark with a space after it is a token of the text's own."""
+    match = re.fullmatch(r'"(?! )((?:[^"]|"")*)"', cell.strip())
+    return match[1].replace('""', '"') if match else cell
+
+
 def as_typed(cell: str) -> str:
     """One spelling for the whole numbers that spreadsheets and data frames write in several."""
     text = cell.strip()

@@ -9,6 +9,9 @@ import pytest
 import torch
 
 import polylm_torch
+from polylm_torch.analysis.probes import Options
+from polylm_torch.analysis.probes.labelled import read_labelled
+from polylm_torch.analysis.probes.paraphrase import read_pairs
 from polylm_torch.api.model import LoadedModel
 from polylm_torch.errors import InputError
 from polylm_torch.inference.queries import Query, token_probabilities
@@ -254,3 +257,14 @@ def test_a_vectors_bands_add_up_to_it():
     assert np.ptp(model.word_vectors(text, band="low").vectors, axis=1).max() < 1e-5
     with pytest.raises(InputError, match="mid-low"):
         model.encode(text, "bank", band="lowest")
+
+
+@pytest.mark.parametrize("line", ['A\t"a, ""b"""\tsd', 'A,"a, ""b""",sd,', 'A;a, "b";sd;;\n;;', 'A|a, "b"|sd'])
+def test_dialogues_as_spreadsheets_save_them(tmp_path, line):
+    (tmp_path / "a.csv").write_text(f"{line}\n" * 5)
+    assert read_labelled(tmp_path / "a.csv", Options()).parts["test"] == [[('a, "b"', "sd")]]
+
+
+def test_a_paraphrases_own_quotation_marks_are_told_from_a_spreadsheets(tmp_path):
+    (tmp_path / "a.tsv").write_text('" a "\t""" a """\t2-2')
+    assert next(read_pairs(tmp_path / "a.tsv", None)).sentences == (['"', "a", '"'],) * 2

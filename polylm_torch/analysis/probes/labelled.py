@@ -10,6 +10,7 @@ from typing import NamedTuple
 from polylm_torch.analysis.probes import Options
 from polylm_torch.analysis.probes.sources import DataFile, data_files, part_named
 from polylm_torch.errors import InputError
+from polylm_torch.tables import unquoted
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,8 @@ def read_labelled(data: Path, options: Options, only_words: bool = False) -> Lab
                 parts[part_named(file.place[:-2])].append([Passage(_without_headers(file), file.place[-2])])
     if not any(parts.values()):
         raise InputError(
-            f"{data} holds no CoNLL-U, no `speaker|text|tag` lines, and no folder of documents for a label"
+            f"{data} holds no CoNLL-U, no `speaker|text|tag` lines (commas or semicolons need the name .csv), "
+            "and no folder of documents for a label"
         )
     return Labelled(level, _with_train_and_test({name: part for name, part in parts.items() if part}, data))
 
@@ -90,8 +92,14 @@ def _is_conllu(file: DataFile) -> bool:
 
 
 def _is_dialogue(file: DataFile) -> bool:
+    return bool(_separator(file))
+
+
+def _separator(file: DataFile) -> str | None:
+    """The one that parts most lines in three. Running text has commas too, so those count only in a .csv file."""
     lines = [line for _, line in _content(file)]
-    return 2 * sum(line.count("|") > 1 for line in lines) >= max(1, len(lines))
+    marks = "|\t;," if ".csv" in map(str.lower, file.path.suffixes) else "|\t"
+    return next((mark for mark in marks if 2 * sum(line.count(mark) > 1 for line in lines) >= max(1, len(lines))), None)
 
 
 def _content(file: DataFile) -> list[tuple[int, str]]:
@@ -127,13 +135,14 @@ def _treebank(file: DataFile, column: str) -> Iterator[Document]:
 
 
 def _dialogue(file: DataFile) -> Document:
-    utterances = []
+    utterances, mark = [], _separator(file) or "|"
     for number, line in _content(file):
-        if not re.match(r"speaker *\| *(text|utterance) *\|", line, re.IGNORECASE):  # a header
-            text, bar, tag = line.partition("|")[2].rpartition("|")
-            if not bar or not tag.strip():
-                raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")
-            utterances.append(Passage(text, tag.strip()))
+        text, has_three, tag = line.rstrip(f"{mark} ").partition(mark)[2].rpartition(mark)
+        if line.strip(f"{mark} ") and not has_three:
+            raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")
+        is_header = unquoted(text).strip().lower() in ("text", "utterance") and not utterances
+        if has_three and not is_header:
+            utterances.append(Passage(unquoted(text), unquoted(tag).strip()))
     return utterances
 
 

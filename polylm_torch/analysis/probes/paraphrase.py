@@ -17,6 +17,7 @@ from polylm_torch.files import read_lines
 from polylm_torch.inference.queries import Query, make_query, probabilities_of_targets
 from polylm_torch.inference.words import all_word_views, layer_names
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.tables import unquoted
 from polylm_torch.text.focus import Place
 from polylm_torch.text.streams.base import Word, flatten
 from polylm_torch.text.tokeniser import map_tokens
@@ -77,7 +78,9 @@ def read_pairs(path: Path, encoding: str | None) -> Iterator[Pair]:
         cells, where = line.split("\t"), f"{path}, line {number}"
         if len(cells) < 3:
             raise InputError(f"{where}: expected two sentences and their alignments, with tabs between them")
-        first, second, aligned = (cells[index].split() for index in ((1, 3, 7) if len(cells) > 7 else (0, 1, 2)))
+        first, second, aligned = (
+            unquoted(cells[index]).split() for index in ((1, 3, 7) if len(cells) > 7 else (0, 1, 2))
+        )
         if "align" in "".join(aligned).lower():  # a header
             continue
         if not all(0 < len(words) <= MOST_WORDS for words in (first, second)):
