@@ -237,6 +237,8 @@ def test_the_command_on_a_bare_encoder_and_on_a_file_from_windows(polylm, encode
         ("bands", "a.txt", "A|a bank|sd\n" * 60, ["2 to 5,000 labels", "'sd'"]),
         ("bands", "a.txt", "A|a bank|sd\nB|a bank\n", ["line 2", "speaker|text|tag"]),
         ("bands", "a.txt", "A|a|x\nA|a|y\n" * 2 + "A|a|z\n", ["the test set has no label of the training"]),
+        ("bands", "a.txt", "a bank|A|sd\n" * 9, ["in that order"]),
+        ("bands", "a.txt", "A|a bank|sd|1\n" * 9, ["three columns"]),
         ("bands", "a.txt", "A|a bank|sd\n", ["too little text"]),
         ("fit", "a.csv", "verb,noun\n", ["verb,noun,role,score"]),
         ("fit", "a.csv", "verb,noun,role,score\na,b,A0,high\n", ["line 2", "no number"]),

@@ -135,15 +135,21 @@ def _treebank(file: DataFile, column: str) -> Iterator[Document]:
 
 
 def _dialogue(file: DataFile) -> Document:
-    utterances, mark = [], _separator(file) or "|"
+    mark, rows = _separator(file) or "|", []
     for number, line in _content(file):
-        text, has_three, tag = line.rstrip(f"{mark} ").partition(mark)[2].rpartition(mark)
-        if line.strip(f"{mark} ") and not has_three:
-            raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")
-        is_header = unquoted(text).strip().lower() in ("text", "utterance") and not utterances
-        if has_three and not is_header:
-            utterances.append(Passage(unquoted(text), unquoted(tag).strip()))
-    return utterances
+        if line := line.rstrip(f"{mark} "):
+            if line.count(mark) < 2:
+                raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")
+            speaker, *text, tag = line.split(mark)
+            cells = [speaker, mark.join(text), tag]
+            # Bars seldom come from a spreadsheet, so with them a quoted text is mostly a quotation.
+            rows.append(list(map(unquoted, cells)) if mark != "|" or line.startswith('"') else cells)
+    if rows and rows[0][1].strip().lower() in ("text", "utterance"):  # a header
+        del rows[0]
+    speakers, texts, tags = (sum(len(row[column].split()) for row in rows) for column in range(3))
+    if texts < max(speakers, tags) or (mark in "|\t" and len(rows) > 1 and all(mark in row[1] for row in rows)):
+        raise InputError(f"{file.path}: expected just the three columns `speaker|text|tag`, in that order")
+    return [Passage(text, tag.strip()) for _, text, tag in rows]
 
 
 def _without_headers(file: DataFile) -> str:
