@@ -1,7 +1,7 @@
 """The operations that the model is written in, and the one place that chooses how each is computed.
 
 Each is a formula of plain.py. On a CPU, a kernel that gives the same values takes its place, unless the
-kernel does not work here, the model is being compiled, or POLYLM_PLAIN_OPS is set.
+kernel does not work here, the model is being compiled, or POLYLM_PLAIN_OPS is set. Compiled look-ups are compiled.py's.
 """
 
 import os
