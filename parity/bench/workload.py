@@ -153,10 +153,10 @@ def _matrix_work(job: dict[str, Any]) -> Callable[[], object]:
     """Ten products the size of BASE's largest."""
     import torch
 
-    from polylm_torch.model.devices import PRECISIONS, choose_device
+    from polylm_torch.model.devices import PRECISIONS
 
-    options: dict[str, Any] = {"device": choose_device(job["device"]), "dtype": PRECISIONS[job["implementation"]]}
-    x, weight = torch.randn(4096, 256, **options), torch.randn(256, 1024, **options)
+    dtype = PRECISIONS[job["implementation"]]
+    x, weight = torch.randn(4096, 256, dtype=dtype), torch.randn(256, 1024, dtype=dtype)
     y = x @ weight
     return lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item()
 

@@ -72,11 +72,8 @@ class Tagger:
         for (start, end), all_names in self._names(text, sentence, stream):
             names = [name for name in all_names if self._id(name) in wanted]
             if names and (words := words_at(sentence.words, start, end, stream)):
-                yield (
-                    start,
-                    end,
-                    make_query(model, place_of(text, sentence, words, stream)._replace(names=names), shared, ids),
-                )
+                place = place_of(text, sentence, words, stream)._replace(names=names)
+                yield start, end, make_query(model, place, shared, ids)
 
     def _names(self, text: str, sentence: Sentence, stream: TokenStream) -> Iterable[tuple[Span, Sequence[str]]]:
         """Where words stand, and which words each can be."""

@@ -13,12 +13,18 @@ from polylm_torch.text.streams.base import Word, flatten
 
 _CHUNK = 4096
 
+Item = tuple[str, str]  # a lemma and its part of speech
+
 
 class Instance(NamedTuple):
     words: Sequence[Word]  # analysed; several instances may share them
     focus: int
     lemma: str
     pos: str  # noun, verb, adj or adv
+
+    @property
+    def item(self) -> Item:
+        return self.lemma, self.pos
 
 
 class Coverage(NamedTuple):

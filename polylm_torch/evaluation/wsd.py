@@ -8,14 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Coverage, Instance, coverage, lemma_sense_probabilities
+from polylm_torch.evaluation.instances import Coverage, Instance, Item, coverage, lemma_sense_probabilities
 from polylm_torch.evaluation.wordnet import WordNetSense, read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.streams.base import TokenStream
-
-Item = tuple[str, str]  # a lemma and its part of speech
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def evaluate_wsd(
     wordnet_folder: Path,
     options: WsdOptions,
 ) -> dict[str, WsdResult]:
-    items = {_item(instance) for test in tests.values() for instance in test.instances.values()}
+    items = {instance.item for test in tests.values() for instance in test.instances.values()}
     wordnet = read_wordnet(wordnet_folder, items)
     if missing := sorted(items - wordnet.keys()):
         raise InputError(
@@ -53,21 +51,17 @@ def evaluate_wsd(
     results = {}
     for name, test in tests.items():
         instances = list(test.instances.values())
-        first = {id_: wordnet[_item(instance)][0].key for id_, instance in test.instances.items()}
+        first = {id_: wordnet[instance.item][0].key for id_, instance in test.instances.items()}
         answers = dict(first)
         for id_, instance, q in zip(
             first, instances, lemma_sense_probabilities(model, instances, options.source), strict=True
         ):
-            if _item(instance) in mappings:
-                keys, mapping = mappings[_item(instance)]
+            if instance.item in mappings:
+                keys, mapping = mappings[instance.item]
                 answers[id_] = keys[int((q @ mapping).argmax())]
         lemmas = [instance.lemma for instance in instances]
         results[name] = WsdResult(answers, coverage(model, lemmas), _accuracy(answers, test), _accuracy(first, test))
     return results
-
-
-def _item(instance: Instance) -> Item:
-    return instance.lemma, instance.pos
 
 
 def _accuracy(answers: Mapping[str, str], test: WsdCorpus) -> float | None:
@@ -80,9 +74,7 @@ def _examples(
     """Labelled instances: the corpus's own, then those made from WordNet's glosses."""
     if train:
         yield from (
-            (train.instances[id_], keys[0])
-            for id_, keys in train.gold.items()
-            if _item(train.instances[id_]) in wordnet
+            (train.instances[id_], keys[0]) for id_, keys in train.gold.items() if train.instances[id_].item in wordnet
         )
     for (lemma, pos), senses in wordnet.items():
         for sense in senses:
@@ -109,7 +101,7 @@ def _fit(
     for (instance, key), p in zip(
         kept, lemma_sense_probabilities(model, [x for x, _ in kept], options.source), strict=True
     ):
-        mass[_item(instance)][key] = mass[_item(instance)].get(key, 0) + p.astype(np.float64)
+        mass[instance.item][key] = mass[instance.item].get(key, 0) + p.astype(np.float64)
     mappings = {}
     for item, by_key in mass.items():
         table = np.stack([by_key[key] for key in sorted(by_key)], 1)

@@ -1,4 +1,4 @@
-"""Inference with BERT's dense layers in whole numbers, which a CPU multiplies several times as fast.
+"""Inference with BERT's dense layers in whole numbers, which a CPU multiplies faster.
 
 Each row of weights and each token's vector has a scale of its own, so no row of a batch sets another's.
 """

@@ -38,3 +38,7 @@ class Findings:
 
     def figures(self) -> dict[str, Any]:
         return {"measure": self.measure, **self.facts, "scores": self.scores, "baselines": self.baselines}
+
+
+def by_row(rows: Sequence[str], columns: Mapping[str, Sequence[float]]) -> Table:
+    return {row: {name: column[index] for name, column in columns.items()} for index, row in enumerate(rows)}

@@ -27,11 +27,11 @@ class ScalarMix(nn.Module):
         """From [..., layers, D] to [..., D]."""
         return self.g * self.w.softmax(0) @ layers
 
-    def shares(self) -> list[float]:
-        return self.w.softmax(0).tolist()
+    def shares(self, layers: Sequence[str]) -> dict[str, float]:
+        return dict(zip(layers, self.w.softmax(0).tolist(), strict=False))
 
     def describe(self, layers: Sequence[str]) -> str:
-        ranked = sorted(zip(self.shares(), layers, strict=False), reverse=True)
+        ranked = sorted(((share, layer) for layer, share in self.shares(layers).items()), reverse=True)
         return f"The mix weighs most: {', '.join(f'{layer} ({share:.0%})' for share, layer in ranked[:3])}."
 
 
@@ -59,10 +59,8 @@ class Classifiers(nn.Module):
 
     @torch.enable_grad()
     def learn(self, train: Examples, seed: int) -> "Classifiers":
-        generator, n_steps = (
-            torch.Generator().manual_seed(seed),
-            max(_LEAST_STEPS, _EPOCHS * len(train.labels) // _BATCH),
-        )
+        generator = torch.Generator().manual_seed(seed)
+        n_steps = max(_LEAST_STEPS, _EPOCHS * len(train.labels) // _BATCH)
         of_mix = list(self.mix.parameters()) if self.mix else []
         groups: list[dict[str, Any]] = [{"params": [self.weight, self.bias]}, {"params": of_mix, "lr": _MIX_RATE}]
         optimiser = torch.optim.Adam(groups, _RATE)

@@ -48,10 +48,10 @@ def read_labelled(data: Path, options: Options, only_words: bool = False) -> Lab
                 parts[part_named(file.place)] += _treebank(file, column)
         elif only_words:
             raise InputError(f"{data} holds no CoNLL-U file (*.conllu), and no WSD corpus (*.data.xml)")
-        elif 4 * len(dialogues := [file for file in files if _is_dialogue(file)]) >= max(1, len(files)):
+        elif dialogues := _dialogue_files(files):
             level = "utterance"
-            for file in dialogues:
-                parts[part_named(file.place)].append(_dialogue(file))
+            for file, mark in dialogues.items():
+                parts[part_named(file.place)].append(_dialogue(file, mark))
             if others := [file for file in files if file not in dialogues]:
                 log.info("passing over %d files that are no dialogues, such as %s", len(others), others[0].path.name)
         else:
@@ -91,8 +91,10 @@ def _is_conllu(file: DataFile) -> bool:
     return not file.place and any(line.count("\t") == 9 for _, line in _content(file)[:1])
 
 
-def _is_dialogue(file: DataFile) -> bool:
-    return bool(_separator(file))
+def _dialogue_files(files: Sequence[DataFile]) -> dict[DataFile, str]:
+    """Each with its separator. Where they are under a quarter of the files, they only look like dialogues."""
+    found = {file: mark for file in files if (mark := _separator(file))}
+    return found if 4 * len(found) >= len(files) else {}
 
 
 def _separator(file: DataFile) -> str | None:
@@ -134,8 +136,8 @@ def _treebank(file: DataFile, column: str) -> Iterator[Document]:
         yield document
 
 
-def _dialogue(file: DataFile) -> Document:
-    mark, rows = _separator(file) or "|", []
+def _dialogue(file: DataFile, mark: str) -> Document:
+    rows = []
     for number, line in _content(file):
         if line := line.rstrip(f"{mark} "):
             if line.count(mark) < 2:

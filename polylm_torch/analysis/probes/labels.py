@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from torch import Tensor
 
-from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes import Findings, Options, by_row
 from polylm_torch.analysis.probes.classifier import Classifiers, Examples, label_numbers
 from polylm_torch.analysis.probes.labelled import Document, Labelled, Passage, Tagged, read_labelled
 from polylm_torch.errors import InputError
@@ -79,9 +79,9 @@ def _probe(
     remarks = [f"{len(known)} labels.", *(_describe(model, name, part, known) for name, part in parts.items())]
     facts = {"level": labelled.level, "labels": len(known), "words": sizes}
     if classifiers.mix:
-        facts["mix"] = dict(zip(rows, classifiers.mix.shares(), strict=False))
+        facts["mix"] = classifiers.mix.shares(rows)
         remarks.append(classifiers.mix.describe(rows))
-    scores = {row: {name: column[index] for name, column in columns.items()} for index, row in enumerate(rows)}
+    scores = by_row(rows, columns)
     baselines = _baselines(parts["train"], held_out)
     return Findings(f"accuracy on {labelled.level} labels", row_name, scores, baselines, True, remarks, facts)
 

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes import Findings, Options, by_row
 from polylm_torch.analysis.probes.classifier import ScalarMix
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Instance
+from polylm_torch.evaluation.instances import Instance, Item
 from polylm_torch.evaluation.wordnet import read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus, corpus_name, find_corpora, find_semcor, read_corpus
 from polylm_torch.inference.words import layer_names, word_views
@@ -23,16 +23,10 @@ from polylm_torch.sense_model import SenseModel
 _MOST_HELD_OUT, _HELD_OUT_SHARE = 4000, 0.2  # of the training instances, on which the mix is learned
 _MIX_STEPS, _MIX_RATE, _SHARPNESS = 60, 0.1, 10.0
 
-Item = tuple[str, str]  # a lemma and its part of speech
-
 
 class _Case(NamedTuple):
     instance: Instance
     keys: Sequence[str]  # the right answers
-
-    @property
-    def item(self) -> Item:
-        return self.instance.lemma, self.instance.pos
 
 
 class _Senses:
@@ -48,7 +42,7 @@ class _Senses:
 
     def of(self, case: _Case) -> Tensor:
         """[senses, layers, D]"""
-        keys = self.keys[case.item]
+        keys = self.keys[case.instance.item]
         return self.sums[self.rows[keys[0]] :][: len(keys)]
 
 
@@ -59,36 +53,40 @@ def probe_senses(model: SenseModel, data: Path, options: Options) -> Findings:
     # ALL is the union of the others.
     test_paths = [path for path in test_paths if corpus_name(path) == "ALL"] or test_paths
     tests = {corpus_name(path): _cases(read_corpus(path, model), path) for path in test_paths}
-    items = {case.item for cases in tests.values() for case in cases}
+    items = {case.instance.item for cases in tests.values() for case in cases}
     first_sense = {item: senses[0].key for item, senses in read_wordnet(Path(options.wordnet), items).items()}
 
-    train = [case for case in _cases(read_corpus(train_path, model), train_path) if case.item in items]
+    train = [case for case in _cases(read_corpus(train_path, model), train_path) if case.instance.item in items]
     seen: dict[Item, dict[str, None]] = defaultdict(dict)
     for case in train:
-        seen[case.item][case.keys[0]] = None
+        seen[case.instance.item][case.keys[0]] = None
     senses = _Senses(model, {item: list(keys) for item, keys in seen.items() if len(keys) > 1})
-    mix, on_training = _learn(model, senses, [case for case in train if case.item in senses.keys], options.seed)
+    mix, on_training = _learn(
+        model, senses, [case for case in train if case.instance.item in senses.keys], options.seed
+    )
 
     rows = [*layer_names(model), "mix"]
     columns, baseline = {"held out": on_training}, {}
     for name, cases in tests.items():
         # With one sense in training, or none, there is nothing to choose.
-        fixed = [next(iter(seen[case.item]), first_sense.get(case.item)) in case.keys for case in cases]
+        fixed = [
+            next(iter(seen[case.instance.item]), first_sense.get(case.instance.item)) in case.keys for case in cases
+        ]
         is_right = np.tile(fixed, (len(rows), 1))
-        asked = [index for index, case in enumerate(cases) if case.item in senses.keys]
+        asked = [index for index, case in enumerate(cases) if case.instance.item in senses.keys]
         for indices, vectors in _vectors(model, [cases[index] for index in asked]):
             for index, x in zip(indices, vectors, strict=True):
                 is_right[:, asked[index]] = _is_right(senses, mix, cases[asked[index]], x)
         columns[name] = is_right.mean(1).tolist()
-        baseline[name] = fmean(first_sense.get(case.item) in case.keys for case in cases)
-    scores = {row: {name: column[index] for name, column in columns.items()} for index, row in enumerate(rows)}
+        baseline[name] = fmean(first_sense.get(case.instance.item) in case.keys for case in cases)
+    scores = by_row(rows, columns)
     remarks = [
         "`held out` is a sample of the training corpus's ambiguous words. Choose a layer by it, not by a test set.",
         mix.describe(rows),
     ]
     facts = {
         "instances": {name: len(x) for name, x in tests.items()},
-        "mix": dict(zip(rows, mix.shares(), strict=False)),
+        "mix": mix.shares(rows),
     }
     return Findings("F1 of the nearest sense", "layer", scores, {"first sense": baseline}, True, remarks, facts)
 
@@ -132,7 +130,9 @@ def _learn_mix(senses: _Senses, held_out: Sequence[tuple[_Case, Tensor]]) -> Sca
     """By the cross-entropy of a softmax over the cosines with a word's senses, which g sharpens."""
     mix, vectors = ScalarMix(senses.sums.shape[1]), torch.stack([x for _, x in held_out])
     right = torch.tensor([senses.rows[case.keys[0]] for case, _ in held_out])
-    pairs = [(index, senses.rows[key]) for index, (case, _) in enumerate(held_out) for key in senses.keys[case.item]]
+    pairs = [
+        (index, senses.rows[key]) for index, (case, _) in enumerate(held_out) for key in senses.keys[case.instance.item]
+    ]
     which, rivals = torch.tensor(pairs).T  # each case, with each sense of its word
     optimiser = torch.optim.Adam(mix.parameters(), _MIX_RATE)
     for _ in range(_MIX_STEPS):
@@ -150,4 +150,4 @@ def _is_right(senses: _Senses, mix: ScalarMix, case: _Case, vector: Tensor) -> l
     """For each layer, and for the mix."""
     x, means = (torch.cat([layers, mix(layers)[..., None, :]], -2) for layers in (vector, senses.of(case)))
     nearest = F.cosine_similarity(means, x, -1).argmax(0)
-    return [senses.keys[case.item][sense] in case.keys for sense in nearest.tolist()]
+    return [senses.keys[case.instance.item][sense] in case.keys for sense in nearest.tolist()]

@@ -16,20 +16,11 @@ from polylm_torch.model.dropout import Dropout
 
 class Cells(nn.LSTM):
     def reset_parameters(self) -> None:
-        """Left to `initialise`, since this would draw from the global generator."""
+        """Left to `BiLstm.initialise`, since this would draw from the global generator."""
 
     def train(self, mode: bool = True) -> "Cells":
         """It stays in training mode, outside which cuDNN gives no gradient. It has no dropout of its own."""
         return self
-
-    @torch.no_grad()
-    def initialise(self, generator: torch.Generator | None) -> None:
-        for parameter in self.parameters():
-            if parameter.dim() == 2:
-                nn.init.normal_(parameter, 0, parameter.shape[1] ** -0.5, generator)
-            else:
-                parameter.zero_()
-        self.get_parameter("bias_ih_l0").view(4, -1)[1] = 1  # the forget gates start open
 
 
 class Stack(nn.Module):
@@ -61,12 +52,13 @@ class BiLstm(Contextualiser):
         self.input_norm, self.output_norm = LayerNorm(D), LayerNorm(D)
         self.forwards, self.backwards = Stack(config, n_layers, D - D // 2), Stack(config, n_layers, D // 2)
 
+    @torch.no_grad()
     def initialise(self, generator: torch.Generator | None) -> None:
-        for module in self.modules():
-            if isinstance(module, Cells):
-                module.initialise(generator)
-            elif isinstance(module, Dense):
-                nn.init.normal_(module.weight, 0, module.weight.shape[1] ** -0.5, generator)
+        for matrix in self.hidden_matrices():
+            nn.init.normal_(matrix, 0, matrix.shape[1] ** -0.5, generator)
+        for cells in (module for module in self.modules() if isinstance(module, Cells)):
+            cells.get_parameter("bias_hh_l0").zero_()
+            cells.get_parameter("bias_ih_l0").zero_().view(4, -1)[1] = 1  # the forget gates start open
 
     def forward(self, x: Tensor, lengths: Tensor, dropout: Dropout, positions: Tensor | None) -> list[Tensor]:
         x = ops.drop(self.input_norm(x), dropout)
