@@ -12,18 +12,14 @@ import polylm_torch
 from polylm_torch.analysis.probes import Options
 from polylm_torch.analysis.probes.labelled import read_labelled
 from polylm_torch.analysis.probes.paraphrase import read_pairs
-from polylm_torch.api.model import LoadedModel
 from polylm_torch.errors import InputError
 from polylm_torch.inference.queries import Query, token_probabilities
 from polylm_torch.inference.slots import Filled, log_probabilities
-from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.contextualisers import CONTEXTUALISERS
-from polylm_torch.model.contextualisers.base import Contextualiser, at_positions
+from polylm_torch.inference.words import all_word_views
 from polylm_torch.model.prism import BANDS
-from polylm_torch.sense_model import new_network
-from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Vocabulary
 from tests.helpers import TOY, as_windows_saves_it
+from tests.planted import planted_model
 
 WORDS = ["ant", "bee", "cat", "dog", "eel", "fox", "eat", "bank"]
 
@@ -45,22 +41,11 @@ def planted(monkeypatch):
     """A model with these functions of its input as layers. Each sense's embedding is an axis of its own."""
 
     def make(*layers, max_seq_len=16):
-        class Planted(Contextualiser):
-            def initialise(self, generator):
-                pass
-
-            def forward(self, x, lengths, dropout, positions):
-                x = x * (torch.arange(x.shape[1]) < lengths[:, None])[..., None]
-                return [x, *(layer(x) for layer in layers[:-1]), at_positions(layers[-1](x), positions)]
-
-        monkeypatch.setitem(CONTEXTUALISERS, "planted", Planted)
-        vocabulary = Vocabulary.from_counts([(word, 99 - i) for i, word in enumerate(WORDS)], 0).with_senses(
-            {"bank": 2}
-        )
-        sizes = {"n_prediction_layers": len(layers), "max_seq_len": max_seq_len, "use_disambiguation_layer": False}
-        network = new_network(ModelConfig(16, contextualiser="planted", **sizes), vocabulary, torch.Generator())
-        network.embeddings.data = torch.eye(len(network.embeddings), 16)
-        return LoadedModel(network, vocabulary, PlainStream())
+        counts = [(word, 99 - i) for i, word in enumerate(WORDS)]
+        vocabulary = Vocabulary.from_counts(counts, 0).with_senses({"bank": 2})
+        model = planted_model(monkeypatch, vocabulary, layers, max_seq_len)
+        model.network.embeddings.data = torch.eye(vocabulary.n_sense_rows, 16)
+        return model
 
     return make
 
@@ -172,6 +157,21 @@ def test_fit_agrees_with_ratings_in_the_planted_order(eater, tmp_path):
     ):
         with pytest.raises(InputError, match=cause):
             eater.fit(*arguments)
+
+
+def test_fit_takes_off_half_of_what_a_noun_owes_to_being_common(eater):
+    before = eater.fit("eat", "patient", ["bee", "cat"])
+    eater.network.biases.data[WORDS.index("cat")] += 2
+    after = eater.fit("eat", "patient", ["bee", "cat"])
+    assert np.diff(after) - np.diff(before) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_word_of_several_pieces_is_their_mean(encoder):
+    model = polylm_torch.load(encoder)
+    (word,) = model.stream.analyse(["otters"])
+    pieces = [type(word)(piece) for piece in (word.stem, *word.suffixes)]
+    whole, apart = all_word_views(model, [[word]]), all_word_views(model, [pieces])
+    assert len(pieces) > 2 and whole[0].numpy() == pytest.approx(apart.float().mean(0).numpy(), abs=0.01)
 
 
 def test_fit_on_pairs_of_patients_and_on_ready_sentences(eater, tmp_path):

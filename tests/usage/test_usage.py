@@ -167,3 +167,30 @@ def test_senses_and_plot_show_the_texts_own_sentences(polylm, model, corpora, tm
     assert not {"rock", "rocks"} & {other["word"] for other in music["neighbours"]}
     assert polylm("plot", "wiki-mini", "rock", "--text", *corpora, "--out", tmp_path / "out.svg").status == 0
     assert "rock: 60 occurrences" in (tmp_path / "out.svg").read_text()
+
+
+def test_senses_that_come_in_runs_widen_the_interval(model):
+    music, stone = sentences(MUSIC, 100), sentences(STONE, 100)
+    mixed = [text for pair in zip(music, stone, strict=True) for text in pair]
+    rock = model.usage({"runs": music + stone, "mixed": mixed}, ["rock"]).words["rock"]
+    sense = model.disambiguate(music[0], "rock").argmax()
+    widths = {group: intervals[sense][1] - intervals[sense][0] for group, intervals in rock.intervals.items()}
+    assert rock.counts["runs"] == rock.counts["mixed"] and widths["mixed"] < 0.15 and widths["runs"] > 0.35
+
+
+def test_significant_words_rank_first_and_then_those_that_change_most(model):
+    old = [*sentences(MUSIC, 20), *sentences("The {} men drank water in {}.", 20), "A bank lent money.", "A tall tree."]
+    new = [*sentences(STONE, 20), *sentences("The {} ship sank in deep water in {}.", 20), "A steep river bank."]
+    words = model.usage({"old": old, "new": [*new, "A tall tree."]}, ["tree", "bank", "water", "rock"]).words
+    assert [(word, usage.significant) for word, usage in words.items()][2:] == [("bank", False), ("tree", False)]
+    first, second, bank, tree = (usage.change for usage in words.values())
+    assert first > second and bank > tree
+
+
+def test_an_occurrence_is_unsure_below_a_probability_of_seven_tenths(model):
+    texts = [f"{start} rock {end}." for start in ("A", "The", "Some", "No") for end in ("was there", "it is", "too")]
+    usage = model.usage([*texts, *sentences(MUSIC, 3)], ["rock"])
+    doubts = sorted(row["probability"] for row in usage if row["probability"] < 0.7)
+    assert 1 < len(doubts) < len(usage) and all(row["unsure"] == (row["probability"] < 0.7) for row in usage)
+    rock = usage.words["rock"]
+    assert rock.n_unsure == len(doubts) and [row.probability for row in rock.unsure] == doubts
