@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import chain
+from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +12,36 @@ _BEFORE, _AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")  # stand for word
 _PLACES = np.array([0, 0, 0, -1, -1, -2, 1, 1, 2])
 
 
+class Weights(NamedTuple):
+    tags: list[str]  # of two with equal scores, the earlier wins
+    features: list[str]
+    table: np.ndarray  # [1 + features, tags] in thousandths. Row 0 is for unknown features, and is all 0.
+    sure: dict[str, str]  # the words that always have one tag
+
+
+def read_weights() -> Weights:
+    """The file holds lists of strings as lines of UTF-8, and of the table only the cells that are not 0."""
+    with (files(__package__) / "weights.npz").open("rb") as file:
+        arrays = dict(np.load(file, allow_pickle=False))
+
+    def strings(name: str) -> list[str]:
+        return arrays[name].tobytes().decode().split("\n")
+
+    tags = strings("tags")
+    features = strings("features")
+    table = np.zeros((1 + len(features), len(tags)), np.int32)
+    table[1:].put(arrays["cells"], arrays["thousandths"])
+    return Weights(tags, features, table, dict(zip(strings("sure_words"), strings("sure_tags"), strict=True)))
+
+
 class Perceptron:
     """A tag's score is a sum of weights. Those that do not depend on earlier tags are summed for all words at once."""
 
-    def __init__(self, weights: dict[str, dict[str, float]], sure: dict[str, str], labels: set[str]) -> None:
-        self._sure, self._labels = sure, sorted(labels, reverse=True)  # of equal scores, the later label wins
-        self._rows = {feature: row for row, feature in enumerate(weights, 1)}  # row 0 is for unknown features
-        self._table = np.zeros((len(weights) + 1, len(labels)), np.int32)
-        columns = {label: column for column, label in enumerate(self._labels)}
-        rows = np.repeat(np.arange(1, len(weights) + 1), list(map(len, weights.values())))
-        places = np.fromiter(map(columns.__getitem__, chain.from_iterable(weights.values())), np.intp)
-        values = np.fromiter(chain.from_iterable(row.values() for row in weights.values()), float)
-        self._table[rows, places] = np.rint(1000 * values)  # they have three decimals
+    def __init__(self, weights: Weights) -> None:
+        self._labels = weights.tags
+        self._rows = {feature: row for row, feature in enumerate(weights.features, 1)}
+        self._table = weights.table
+        self._sure = weights.sure
         self._features = lru_cache(maxsize=1 << 17)(self._features_of)
         self._after_tags = cache(self._scores_after)
 
