@@ -8,7 +8,7 @@ from pathlib import Path
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import ModelName, OutputPath
-from polylm_torch.cli.output import run_command, write_json
+from polylm_torch.cli.output import run_command, write_figures
 from polylm_torch.errors import InputError
 
 log = logging.getLogger("parity")
@@ -50,7 +50,8 @@ def _check(args: Namespace) -> int:
         raise InputError("int8 has no gradients or steps to check")
 
     log.info("opening %s", args.ckpt)
-    from parity.run import CheckOptions, run_check
+    from parity.options import CheckOptions
+    from parity.run import run_check
     from polylm_torch.process import fast_products
 
     options = CheckOptions(
@@ -72,7 +73,7 @@ def _check(args: Namespace) -> int:
     with fast_products():  # as in `polylm train`
         report = run_check(options)
     print(report.text())
-    write_json(args.json, report.figures())
+    write_figures(args.json, report.figures())
     return 0 if report.passed else 1
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.corpus.store import Corpus
-from polylm_torch.inference.queries import Query, mean_lm_loss, token_probabilities
+from polylm_torch.inference.passes import Query
+from polylm_torch.inference.predictions import mean_lm_loss, token_probabilities
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches
 from polylm_torch.training.curriculum import Lesson
@@ -89,7 +90,7 @@ def _slots(corpus: Corpus, is_word: np.ndarray, rng: np.random.Generator) -> Ite
     for place in rng.permutation(places[is_word[corpus.ids[places]]])[:_SLOTS]:
         example = np.searchsorted(corpus.bounds, place, "right") - 1
         start, end = corpus.bounds[example : example + 2]
-        yield Query(corpus.ids[start:end].tolist(), int(place - start), int(corpus.ids[place]))
+        yield Query.of_token(corpus.ids[start:end].tolist(), int(place - start))
 
 
 def _gains(model: SenseModel, queries: list[Query]) -> tuple[float, float, float]:
@@ -98,14 +99,15 @@ def _gains(model: SenseModel, queries: list[Query]) -> tuple[float, float, float
         return math.nan, math.nan, math.nan
     # Sums, because the probabilities of all tokens in all slots would take a gigabyte.
     sum_p, sum_log_p, sum_p_log_p, own = np.zeros(len(vocabulary)), np.zeros(len(vocabulary)), 0.0, []
-    for query, p in zip(queries, token_probabilities(model, queries), strict=True):
+    words = [query.ids[query.slot.start] for query in queries]
+    for word, p in zip(words, token_probabilities(model, queries), strict=True):
         p[vocabulary.unknown_id] = 0  # another domain has another share of unknown words
         p = (p / p.sum()).clip(1e-30)
         log_p = np.log(p)
         sum_p += p
         sum_log_p += log_p
         sum_p_log_p += float(p @ log_p)
-        own.append(log_p[query.target])
+        own.append(log_p[word])
     n, mean_log_p = len(queries), sum_log_p / len(queries)
-    gains = np.array(own) - mean_log_p[[query.target for query in queries]]
+    gains = np.array(own) - mean_log_p[words]
     return float(gains.mean()), float(gains.std() / math.sqrt(n)), float((sum_p_log_p - sum_p @ mean_log_p) / n)

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import ModelName
-from polylm_torch.cli.output import percent, run_command, table, write_json
+from polylm_torch.cli.output import percent, run_command, table, write_figures
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -74,7 +74,7 @@ def _drift(args: Namespace) -> int:
     across, *within = overlaps.values()
     print(table(["runs", "neighbours shared (%)"], [[name, percent(x)] for name, x in overlaps.items()]))
     print("PASS" if across > max(within) else "FAIL: the implementations differ more than seeds do")
-    write_json(args.json, overlaps)
+    write_figures(args.json, overlaps)
     return 0 if across > max(within) else 1
 
 

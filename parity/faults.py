@@ -210,6 +210,6 @@ def _fewer_targets(right: Any, masker: Any, *rest: Any) -> None:
 # Queries
 
 
-@_fault("a query's window one token short", "inference.queries:window", lambda c: c.model.config.max_seq_len > 3)
+@_fault("a query's window one token short", "inference.windows:window", lambda c: c.model.config.max_seq_len > 3)
 def _short_window(right: Any, n_tokens: int, focus: int, max_seq_len: int) -> Any:
     return right(n_tokens, focus, max_seq_len - 1)

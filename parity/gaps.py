@@ -1,14 +1,10 @@
 """What a check did not verify. An option is recommended only if it was not given."""
 
-from typing import TYPE_CHECKING
-
 from parity.faults import FAULTS
+from parity.options import CheckOptions
 from parity.recording import REFERENCE_NAME, Recording
 from parity.report import Report
 from polylm_torch.checkpoint.state import Checkpoint
-
-if TYPE_CHECKING:
-    from parity.run import CheckOptions
 
 # What a recording may lack, and the part of a path that shows it does not.
 _RECORDED = {
@@ -23,7 +19,7 @@ _RECORDED = {
 }
 
 
-def not_verified(options: "CheckOptions", checkpoint: Checkpoint, script: Recording, report: Report) -> list[str]:
+def not_verified(options: CheckOptions, checkpoint: Checkpoint, script: Recording, report: Report) -> list[str]:
     if not any(check.bound for check in report.checks):
         return ["Everything: the comparison could not begin. Is the recording of another checkpoint?"]
     gaps = []

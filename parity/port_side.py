@@ -13,14 +13,20 @@ from parity.starts import Start, rescale
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.checkpoint.tensorflow.names import NameTable, export_variables
-from polylm_torch.inference import queries
+from polylm_torch.inference.passes import MASKED, read_vectors
+from polylm_torch.inference.predictions import (
+    disambiguation_probabilities,
+    prediction_probabilities,
+    token_probabilities,
+)
 from polylm_torch.inference.senses import nearest_senses
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.losses import compute_losses, log_token_probability
+from polylm_torch.occurrences.locating import locate
+from polylm_torch.occurrences.vectors import queries_of
 from polylm_torch.sense_model import build_network
-from polylm_torch.text.focus import locate
 from polylm_torch.training.compiled import CompiledTrainer
 from polylm_torch.training.stage import Stage
 from polylm_torch.training.step import Trainer
@@ -105,15 +111,19 @@ class PortSide:
 
     def queries(self, texts: Sequence[Sequence[str]], indices: Sequence[int]) -> Arrays:
         model = self._model
-        asked = [
-            queries.make_query(model, locate(text, index, model.stream))
-            for text, index in zip(texts, indices, strict=True)
-        ]
-        answers = dict(zip(("target_reps", "qp"), queries.predict(model, asked), strict=True))
-        pairs = zip(queries.token_probabilities(model, asked), asked, strict=True)
-        answers["target_token_probs"] = np.array([p[query.target] for p, query in pairs])
+        asked = [locate(model, text, index)[0] for text, index in zip(texts, indices, strict=True)]
+        tokens = model.vocabulary.encode(occurrence.form for occurrence in asked)
+        queries = queries_of(model, asked, MASKED)
+        r = read_vectors(model, queries, MASKED)[:, 0]
+
+        def padded(answers: list[np.ndarray]) -> np.ndarray:
+            return np.stack([np.pad(p, (0, model.config.max_senses_per_word - len(p))) for p in answers])
+
+        answers = {"target_reps": r.numpy(), "qp": padded(prediction_probabilities(model, tokens, r))}
+        pairs = zip(token_probabilities(model, queries), tokens, strict=True)
+        answers["target_token_probs"] = np.array([p[token] for p, token in pairs])
         if model.config.use_disambiguation_layer:
-            answers["qd"] = queries.sense_probabilities(model, asked, "disambiguation")
+            answers["qd"] = padded(disambiguation_probabilities(model, tokens, queries))
         return answers
 
     def neighbours(self, token_ids: Sequence[int], n: int) -> Arrays:

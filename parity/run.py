@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +14,7 @@ from parity.corpus_fit import measure_fit
 from parity.faults import FAULTS
 from parity.gaps import not_verified
 from parity.masks import mask_shapes
+from parity.options import CheckOptions
 from parity.port_side import PortSide
 from parity.provenance import Provenance
 from parity.record import Side, record, record_identity
@@ -27,7 +27,6 @@ from parity.script import dropout_rate, make_script
 from polylm_torch.checkpoint.source import opened, read_checkpoint
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.checkpoint.tensorflow.names import export_variables
-from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.checkpoint.tensorflow.write import write_original
 from polylm_torch.corpus.store import open_corpus
 from polylm_torch.model.devices import choose_device, choose_precision
@@ -38,24 +37,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Examination = tuple[str, Callable[[], list[Check]]]  # what is examined, and a function that does it, each time anew
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    source: Path | str
-    version: int | None = None
-    overrides: Overrides = field(default_factory=Overrides)
-    against: Path | None = None  # a recording, in place of the live reference
-    converted: Path | None = None  # the port's weights, if not those of `source`
-    check_reference: bool = False  # judge the reference, not the port
-    record_to: Path | None = None
-    corpus: Path | None = None
-    self_test: bool = False
-    seed: int = 0
-    towers: int = 2
-    device: str = "cpu"
-    precision: str = "float32"
-    compiled: bool = False  # the steps
 
 
 def run_check(options: CheckOptions) -> Report:

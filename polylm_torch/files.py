@@ -38,7 +38,7 @@ _outputs: ContextVar[Sequence[Path]] = ContextVar("outputs", default=())
 @contextmanager
 def to_be_written(outputs: Sequence[Path]) -> Iterator[None]:
     """Within this, reading any of the outputs is an error, since writing it would destroy an input."""
-    token = _outputs.set([path for path in outputs if path.is_file()])
+    token = _outputs.set([*_outputs.get(), *(path for path in outputs if path.is_file())])
     try:
         yield
     finally:
@@ -213,6 +213,11 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
 def write_text(path: Path, text: str) -> None:
     with open_output(path) as file:
         file.write(text.encode())
+
+
+def write_json(path: Path, figures: object) -> None:
+    plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
+    write_text(path, json.dumps(plain, indent=2) + "\n")
 
 
 def _flush(path: Path) -> None:

@@ -3,7 +3,7 @@
 Reading and writing folders, inducing senses, training, analysing and evaluating all take one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -17,13 +17,10 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.int8 import use_int8
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.text.forms import lemma_of
 from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams.base import TokenStream
-from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
-from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
 MAX_PARAMETERS = 20_000_000_000
 
@@ -68,7 +65,7 @@ class SenseModel:
         """The same model, finding lemmas in another language. None keeps its own."""
         if language is None or language == self.stream.language:
             return self
-        if isinstance(self.stream, LemmaStream):
+        if self.stream.has_lemmas:
             raise InputError(
                 f"this model reads lemmas of the language {self.stream.language!r}, not of {language!r}. "
                 "`polylm induce` makes a model for another language"
@@ -80,29 +77,20 @@ class SenseModel:
 
     def word_id(self, word: str) -> int:
         """Never that of the unknown token, whose senses would say nothing about the word."""
-        if word not in self and self.stream.has_pieces:
-            raise InputError(f"unknown word: {word!r} is not one of the model's pieces, and was given no senses")
         if word not in self:
-            advice = f". It reads whole words, so {SEGMENT_FIRST}" if UNSPACED.search(word) else ""
-            raise InputError(
-                f"unknown word: {word!r} is not in the model's vocabulary, which is {self.stream.description}{advice}"
-            )
+            raise InputError(f"unknown word: {word!r} {self.stream.why_unknown(word)}")
         return self.vocabulary.id(word)
+
+    def filler_id(self, word: str) -> int:
+        """Of a word that is to fill a masked slot."""
+        tokens = self.stream.corpus_tokens(f" {word}")
+        if len(tokens) > 1:
+            raise InputError(f"{word!r} is several pieces, {tokens}, and a slot holds one")
+        return self.word_id(word)
 
     def n_senses(self, word: str) -> int:
         """1 for an unknown word."""
         return self.vocabulary.n_senses[self.vocabulary.id(word)] if word in self else 1
-
-    def entry(self, names: Sequence[str]) -> str:
-        """Of the words that a form can be, the first that has several senses, or else that is known."""
-        return max(names, key=lambda name: (self.n_senses(name) > 1, name in self))
-
-    def lemma_with_senses(self, word: str) -> str:
-        """An inflected word stands for its lemma, where only that has senses."""
-        lemma = (
-            word if self.has_senses(word) else self.vocabulary.spelling.normalise(lemma_of(word, self.stream.language))
-        )
-        return lemma if self.has_senses(lemma) else word
 
     def has_senses(self, word: str) -> bool:
         """Several, or one that `induce` found to be its only one."""

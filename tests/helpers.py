@@ -11,7 +11,10 @@ import torch
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.checkpoint.state import Checkpoint, TrainingState
+from polylm_torch.inference.passes import MASKED
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.occurrences.locating import locate
+from polylm_torch.occurrences.vectors import queries_of
 from polylm_torch.sense_model import SenseModel, build_network, new_network
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Vocabulary
@@ -86,6 +89,10 @@ def random_checkpoint(n_senses=(3, 1, 2, 1, 1, 3, 2, 1, 1, 1, 2, 1), seed=0, **s
     return Checkpoint(SenseModel(network, vocabulary, PlainStream()), TrainingState(options))
 
 
+def plain_model(language="en"):
+    return random_checkpoint().model.in_language(language)
+
+
 def changed(checkpoint, **parts):
     """The checkpoint with another `config`, `vocabulary` or `weights`."""
     model = checkpoint.model
@@ -96,6 +103,10 @@ def changed(checkpoint, **parts):
 def untrained(checkpoint):
     model = checkpoint.model
     return changed(checkpoint, weights=new_network(model.config, model.vocabulary, torch.Generator()).state_dict())
+
+
+def query_about(model, text, word, reading=MASKED):
+    return queries_of(model, locate(model, text, word), reading)[0]
 
 
 def contents(folder):

@@ -3,13 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 import polylm_torch
 from parity.recording import read_recording, under
 from polylm_torch import InputError
 from polylm_torch.api.model import LoadedModel
-from polylm_torch.inference.queries import masked_batch
 from polylm_torch.text.streams import STREAMS
 from tests.helpers import RECORDINGS, TOY, TOY_CORPUS, finish, random_checkpoint, start
 
@@ -58,7 +56,7 @@ def test_a_word_a_span_and_an_index_mean_the_same(toy):
 
 
 def test_batches_answer_in_order_whatever_the_lengths(toy, monkeypatch):
-    monkeypatch.setattr("polylm_torch.inference.queries.CPU_BATCH_TOKENS", 50)
+    monkeypatch.setattr("polylm_torch.inference.passes.CPU_BATCH_TOKENS", 50)
     texts = [TOKENS * n for n in (1, 9, 2, 1, 3)]
     singly = [toy.encode(text, 1) for text in texts]
     np.testing.assert_allclose(toy.encode_batch(texts, [1] * 5), singly, atol=1e-5)
@@ -134,11 +132,6 @@ def test_library_calls_leave_the_process_as_they_found_it(tmp_path):
     assert status == 0, err
 
 
-def test_queries_work_where_numpys_default_integer_has_32_bits(toy):
-    batch = masked_batch(toy.vocabulary, [[1, 2, 3]], [np.array([1], np.int32)])
-    assert batch.masked[0, 2] == toy.vocabulary.mask_id and all(tensor.dtype == torch.int64 for tensor in batch)
-
-
 def test_answers_have_no_dropout_even_during_training(toy):
     toy.model.train()
     np.testing.assert_array_equal(toy.encode(SENTENCE, "bank"), toy.encode(SENTENCE, "bank"))
@@ -152,8 +145,8 @@ def test_answers_have_no_dropout_even_during_training(toy):
         (["the", "<UNK>"], 1, "not in the model's vocabulary"),
         (SENTENCE, "court", "not in the sentence"),
         (SENTENCE, "the", r"more than once.*\(0, 3\), \(27, 30\)"),
-        (SENTENCE, (4, 7), "not one token"),
-        (SENTENCE, "was private", "several tokens"),
+        (SENTENCE, (4, 7), "no whole word"),
+        (SENTENCE, "was public", "not in the sentence"),
         (SENTENCE, 1, "a word or a .start, end."),
         (TOKENS, -1, "index below 9"),
     ],

@@ -26,23 +26,24 @@ IMPORTS = {
     "errors": "",
     "files": "errors",
     "locks": "errors",
-    "tables": "errors files",
     "progress": "",
     "model": "errors",
     "process": "model",
     "text": "errors files",
     "sense_model": "errors model text",
-    "inference": "errors progress model text sense_model",
-    "corpus": "errors files tables text sense_model",
+    "inference": "errors model text sense_model",
+    "corpus": "errors files text sense_model",
+    "occurrences": "errors files progress text sense_model inference corpus",
     "checkpoint": "errors files locks model text sense_model",
-    "induction": "errors progress model text sense_model inference corpus",
+    "induction": "progress model text sense_model inference corpus occurrences",
     "training": "errors files locks model text sense_model inference corpus checkpoint induction",
-    "usage": "errors files tables progress text sense_model inference corpus induction",
-    "evaluation": "errors files tables model text sense_model inference corpus induction",
-    "analysis": "errors files tables model text sense_model inference checkpoint usage evaluation",
-    "api": "errors files model text sense_model inference corpus checkpoint induction training usage analysis",
-    "cli": "errors files locks model process text sense_model inference corpus checkpoint induction training usage "
-    "analysis evaluation api",
+    "comparison": "errors files progress text sense_model corpus occurrences induction",
+    "evaluation": "errors files model text sense_model inference corpus occurrences",
+    "analysis": "errors files progress model text sense_model inference corpus occurrences checkpoint comparison "
+    "evaluation",
+    "api": "errors files locks model text sense_model inference corpus occurrences checkpoint induction training "
+    "comparison evaluation analysis",
+    "cli": "errors files model process text corpus occurrences checkpoint training comparison evaluation analysis api",
 }
 
 

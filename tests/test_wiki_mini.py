@@ -1,7 +1,8 @@
 import pytest
 
 import polylm_torch
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from tests.helpers import ROOT, SHARED, needs_shared, needs_tensorflow
 
 
@@ -34,9 +35,9 @@ def test_it_scores_what_the_docs_say(polylm):
 def test_words_that_share_passes_get_nearly_the_tags_that_they_get_alone():
     model = polylm_torch.load("wiki-mini")
     text = "The band played rock music in a small club near the river, and the crowd left late at night. " * 9
-    shared, alone = model.tag(text), model.tag(text, separately=True)
+    shared, alone = model.tag(text, separately=False), model.tag(text)
     exact = model.disambiguate_batch([text] * len(alone), [(tag.start, tag.end) for tag in alone])
     assert [tag.probabilities for tag in alone] == [pytest.approx(p, abs=1e-5) for p in exact]
     assert sum(a.sense == b.sense for a, b in zip(shared, alone, strict=True)) / len(alone) > 0.7
-    among_others = model.tag_batch(["A rock band.", text, text])[2]
+    among_others = model.tag_batch(["A rock band.", text, text], separately=False)[2]
     assert [tag.probabilities for tag in among_others] == [pytest.approx(x.probabilities, abs=1e-5) for x in shared]

@@ -16,7 +16,7 @@ from typing import Any
 from parity.bench import PEERS
 from polylm_torch.cli import arguments
 from polylm_torch.cli.allocator import tuned_environment
-from polylm_torch.cli.output import run_command, table, write_json
+from polylm_torch.cli.output import run_command, table, write_figures
 from polylm_torch.errors import InputError
 
 Row = dict[str, Any]
@@ -52,7 +52,7 @@ def _bench(args: Namespace) -> None:
 
         rows = time_interfaces(args.text, args.baseline, args.only, args.device)
         print(report_interfaces(rows))
-        return write_json(args.json, {"interfaces": rows})
+        return write_figures(args.json, {"interfaces": rows})
 
     from polylm_torch.model.devices import choose_device, has_fast_bfloat16
 
@@ -72,7 +72,7 @@ def _bench(args: Namespace) -> None:
         results += measure(case, sides, args.device)
     add_ratios(results, rates)
     print(report(results, rates))
-    write_json(args.json, {"results": results, "matrix_flops_per_second": rates, "device": args.device})
+    write_figures(args.json, {"results": results, "matrix_flops_per_second": rates, "device": args.device})
 
 
 def measure(case: Row, sides: Sequence[str], device: str) -> list[Row]:

@@ -14,9 +14,7 @@ from typing import Any
 
 from polylm_torch.cli.output import table
 from polylm_torch.corpus.documents import Reader
-from polylm_torch.corpus.passages import split_passages
 from polylm_torch.errors import InputError
-from polylm_torch.text.words import Finder
 
 ROOT = Path(__file__).parents[2]
 SIZES = {"tiny": 200, "small": 2_000, "medium": 20_000, "large": 2_000_000}  # in words
@@ -60,17 +58,29 @@ def time_interfaces(text: Sequence[Path], baseline: Path | None, only: Sequence[
 def _inputs(reader: Reader, n_words: int, command: str, folder: Path) -> tuple[dict[str, Path], int]:
     folder.mkdir()
     paths = {name: folder / name.lower() for name in ("TEXT", "OTHER", "TABLE")} | {"CORPUS": folder / "c/corpus.txt"}
-    paragraphs = list(_first(reader.paragraphs(), n_words))
+    paragraphs = list(_first((paragraph.text for paragraph in reader.paragraphs()), n_words))
     half = len(paragraphs) // 2 if "OTHER" in command else len(paragraphs)
     for name, part in ("TEXT", paragraphs[:half]), ("OTHER", paragraphs[half:]):
         paths[name].write_text("\n".join(part), encoding="utf-8")
     if "TABLE" in command:
-        finder, passages = Finder(WORDS.split(), "en"), (x for text in paragraphs for x in split_passages(text))
-        usages = ({"sentence": x, **mention._asdict()} for x in passages for mention in finder.find(x))
+        usages = _usages(paragraphs)
         paths["TABLE"].write_text("".join(json.dumps(usage) + "\n" for usage in islice(usages, 2000)))
     if "CORPUS" in command:
         _run(["polylm", "prepare", str(paths["TEXT"]), "--like", "wiki-mini", "--out", str(folder / "c")], ROOT)
     return paths, sum(len(paragraph.split()) for paragraph in paragraphs)
+
+
+def _usages(paragraphs: list[str]) -> Iterator[Row]:
+    """Rows of a table, each with a passage that holds one of the words."""
+    import polylm_torch
+    from polylm_torch.occurrences.entries import entries_for
+    from polylm_torch.occurrences.lexicon import Lexicon
+
+    model = polylm_torch.load("wiki-mini")
+    lexicon = Lexicon(entries_for(WORDS.split(), model), model)
+    for occurrence in lexicon.find_all(Reader([], texts=paragraphs).paragraphs()):
+        paragraph, start, end, entry = occurrence.within(occurrence.paragraph.part(*occurrence.passage))
+        yield {"word": entry.name, "sentence": paragraph.text, "start": start, "end": end}
 
 
 def _first(paragraphs: Iterator[str], n_words: int) -> Iterator[str]:

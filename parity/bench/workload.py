@@ -132,13 +132,14 @@ def _encoder(job: dict[str, Any]) -> Callable[[], object]:
     import torch
 
     import polylm_torch
-    from polylm_torch.inference.queries import Query, predict
+    from polylm_torch.inference.passes import VISIBLE, Query, read_vectors
 
     is_ours = job["implementation"] != "transformers"
     model = polylm_torch.load("wiki-bert", job["device"], job["implementation"] if is_ours else "float32")
     ids = np.random.default_rng(0).integers(2000, 20_000, (ROWS, job["length"] - 2)).tolist()
     if is_ours:
-        return lambda: predict(model, [Query(row, focus, row[focus]) for row in ids for focus in range(0, len(row), 4)])
+        queries = [Query.of_token(row, focus) for row in ids for focus in range(0, len(row), 4)]
+        return lambda: read_vectors(model, queries, VISIBLE)
 
     from transformers import BertForMaskedLM
 

@@ -13,26 +13,17 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from torch import Tensor
 
-from polylm_torch.errors import InputError
+from polylm_torch.comparison.report import COLOURS
+from polylm_torch.comparison.results import WordUsage
 from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.usage import IN_USE
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.usage.report import COLOURS
-from polylm_torch.usage.results import WordUsage
-
-MAX_WORDS = 12
 
 _PULL, _OWN_PULL = 2.0, 0.5  # of the senses on a word, for each standard deviation of its likeness; of its own
 
 
-def require_few(words: Sequence[str]) -> None:
-    if len(words) > MAX_WORDS:
-        raise InputError(f"over {MAX_WORDS} words would not be readable; plot fewer")
-
-
-def plot_senses(model: SenseModel, words: Sequence[str], n_words: int = 6) -> Figure:
-    """For each word, its senses in a ring. Each has its substitutes, drawn towards the other senses that they fit."""
-    ids = list(dict.fromkeys(model.word_id(model.lemma_with_senses(word)) for word in words))
+def plot_senses(model: SenseModel, ids: Sequence[int], n_words: int = 6) -> Figure:
+    """For each token, its senses in a ring. Each has its substitutes, drawn towards the other senses that they fit."""
     figure, panels = _panels(len(ids))
     for axes, senses in zip(panels, senses_of(model, ids, n_words), strict=False):
         most = max(sense.prior for sense in senses)
@@ -45,18 +36,15 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
     figure, panels = _panels(len(usages))
     for axes, usage in zip(panels, usages, strict=False):
         assert usage.sampled
-        points, labels = _plane(usage.sampled.vectors), np.array([x.sense for x in usage.sampled.occurrences])
+        points, labels = _plane(usage.sampled.vectors), np.array([x.sense for x in usage.sampled.rows])
         for sense in usage.senses:
             if (members := labels == sense.number).any():
                 name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
                 x, y = points[members].T
                 axes.scatter(x, y, color=_colour(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
-        n_left_out = sum(map(sum, usage.counts.values())) - len(labels)
-        left_out = f", and {n_left_out:,} that the model could not place" if n_left_out else ""
-        axes.set_title(f"{usage.word}: {len(labels):,} occurrences{left_out}", parse_math=False)
-        if len(labels):
-            for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
-                text.set_parse_math(False)
+        axes.set_title(f"{usage.word}: {len(labels):,} occurrences", parse_math=False)
+        for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
+            text.set_parse_math(False)
     figure.set_layout_engine("constrained")
     return figure
 
@@ -86,8 +74,9 @@ def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int)
         labels.append(_label(axes, f"{sense.word}#{sense.number}  {sense.prior:.0%}", corner, sense, 13, "bold"))
     owners: dict[str, int] = {}
     for index, sense in enumerate(senses):
-        words = (word for word in (*sense.substitutes, *(x.word for x in sense.neighbours)) if word not in owners)
-        owners |= dict.fromkeys([word for word in dict.fromkeys(words) if word in model][:n_words], index)
+        candidates = dict.fromkeys([*sense.substitutes, *(neighbour.word for neighbour in sense.neighbours)])
+        free = [word for word in candidates if word in model and word not in owners]
+        owners |= dict.fromkeys(free[:n_words], index)
     if owners:
         weights = _pulls(model, senses, list(owners)) + _OWN_PULL * np.eye(len(senses))[list(owners.values())]
         for (word, index), point in zip(owners.items(), 0.9 * weights @ corners / (1 + _OWN_PULL), strict=True):

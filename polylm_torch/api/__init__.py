@@ -1,1 +1,4 @@
-"""What Python programs call: plain strings in, and NumPy arrays and small dataclasses out."""
+"""One typed call for each command. All checking of arguments is here, so Python and the command line refuse alike.
+
+Plain strings go in, and NumPy arrays and small dataclasses come out.
+"""

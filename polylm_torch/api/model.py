@@ -1,70 +1,60 @@
-"""A model that answers questions in plain strings. docs/using.md describes each method."""
+"""A model that answers questions in plain strings. docs/using.md has examples."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice
-from os import PathLike
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 import torch
 
-from polylm_torch.api.rows import as_list, as_string, as_words, each_row
+from polylm_torch.api.checks import Errors, PathName, as_path, as_string, as_words, each_row
+from polylm_torch.api.opening import ModelSource, checkpoint_of, opened
+from polylm_torch.api.questions import Questions, as_text
+from polylm_torch.api.senses import sense_token
 from polylm_torch.api.tagging import Tag, Tagger
-from polylm_torch.api.usage import Usage
+from polylm_torch.api.usage import usage
 from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import Checkpoint, TrainingState
-from polylm_torch.checkpoint.validation import checked_model
+from polylm_torch.checkpoint.state import TrainingState
+from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.corpus.edits import EditedText
+from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.corpus.prepare import split_examples
-from polylm_torch.errors import InputError
+from polylm_torch.errors import InputError, require_whole
 from polylm_torch.inference.fit import Event, fit_scores, unknown_words
-from polylm_torch.inference.queries import (
-    Query,
-    Reading,
-    layer_outputs,
-    make_query,
-    probabilities_of_targets,
-    token_probabilities,
-)
+from polylm_torch.inference.passes import VISIBLE, layer_views, read_vectors
 from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import choose_device
 from polylm_torch.model.polylm import PolyLM
+from polylm_torch.occurrences.entries import Entry
+from polylm_torch.occurrences.locating import Text
+from polylm_torch.occurrences.occurrence import Occurrence
+from polylm_torch.occurrences.vectors import queries_of
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.focus import Focus, Place, Text, locate, locate_all
+from polylm_torch.text.tokeniser import Span
 from polylm_torch.training.masking import Masker
-from polylm_torch.usage.sources import open_sources
-from polylm_torch.usage.study import Study
-
-
-@dataclass(frozen=True)
-class Substitute:
-    word: str
-    probability: float
 
 
 class WordVectors(NamedTuple):
+    """Every word of a text, in every layer."""
+
     words: list[str]  # as they appear
-    spans: list[tuple[int, int]]
+    spans: list[Span]
     vectors: np.ndarray  # [layers, words, width]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LoadedModel(SenseModel):
-    """`text` is a raw sentence, with `word` as it appears there, as its lemma or as a (start, end) character span;
-    or it is a list of prepared tokens, with `word` as an index.
-
-    Each `_batch` method takes a list of each, and with `errors="skip"` gives None for a bad row. With `each=True`
-    a word may occur several times, and the answer is a list with one for each.
-    """
+class LoadedModel(Questions):
+    """What `load` returns. `word in model` says whether a word is in its vocabulary. Threads can share it."""
 
     name: str = "model"
     training: TrainingState = field(default_factory=TrainingState)
 
+    usage = usage
+
     @classmethod
-    def of(cls, model: SenseModel, name: str, training: TrainingState) -> "LoadedModel":
+    def of(cls, model: SenseModel, name: str = "model", training: TrainingState | None = None) -> "LoadedModel":
+        training = training or TrainingState()
         return cls(model.network, model.vocabulary, model.stream, model.reads_visible, name, training)
 
     def __repr__(self) -> str:
@@ -77,237 +67,327 @@ class LoadedModel(SenseModel):
         return self.network
 
     def to(self, device: str | torch.device) -> "LoadedModel":
-        """In place, as a module's does."""
+        """Move the model, in place as a module does.
+
+        Args:
+            device: `cpu`, `cuda`, `cuda:1` and so on, or `auto`.
+
+        Returns:
+            The same model.
+
+        Raises:
+            InputError: If the device cannot be used.
+        """
         self.network.to(choose_device(device))
         return self
 
-    def save(self, path: Path | str) -> None:
-        """Into a new folder, with the weights as they now are."""
-        weights = {key: tensor.to("cpu", torch.float32) for key, tensor in self.weights.items()}
-        model = checked_model(self.config, self.vocabulary, self.stream, weights, self.name, self.reads_visible)
-        write_folder(Checkpoint(model, replace(self.training, adam=None)), Path(path).expanduser())
+    def save(self, path: PathName) -> None:
+        """Write the model, with its weights as they now are.
 
-    def disambiguate(self, text: Text, word: Focus, source: str = "prediction", *, each: bool = False) -> Any:
-        """The probability of each of the word's senses: qp, or qd for the source `disambiguation`."""
-        return self.disambiguate_batch([text], [word], source, each=each)[0]
+        Args:
+            path: A new or empty folder.
 
-    def disambiguate_batch(
-        self,
-        texts: Iterable[Text],
-        words: Iterable[Focus],
-        source: str = "prediction",
-        *,
-        errors: str = "raise",
-        each: bool = False,
-    ) -> list[Any]:
-        return self._answers(texts, words, errors, each, lambda asked: probabilities_of_targets(self, asked, source))
-
-    def encode(
-        self,
-        text: Text,
-        word: Focus,
-        layer: int = -1,
-        encoder: str = "prediction",
-        *,
-        masked: bool = True,
-        band: str | None = None,
-        each: bool = False,
-    ) -> Any:
-        """The contextual vector of the word's slot, or with `masked=False` of the word. By default the last layer's."""
-        return self.encode_batch([text], [word], layer, encoder, masked=masked, band=band, each=each)[0]
-
-    def encode_batch(
-        self,
-        texts: Iterable[Text],
-        words: Iterable[Focus],
-        layer: int = -1,
-        encoder: str = "prediction",
-        *,
-        masked: bool = True,
-        band: str | None = None,
-        errors: str = "raise",
-        each: bool = False,
-    ) -> Any:
-        """An array [N, width]; or a list, with `errors="skip"` or `each`."""
-        reading = Reading.MASKED if masked else Reading.VISIBLE
-        vectors = self._answers(
-            texts, words, errors, each, lambda asked: layer_outputs(self, asked, [layer], encoder, reading, band)[0]
-        )
-        is_even = errors == "raise" and not each
-        return np.array(vectors, np.float32).reshape(-1, self.config.embedding_size) if is_even else vectors
+        Raises:
+            InputError: If the folder is not empty, or a weight is not finite.
+        """
+        write_folder(checkpoint_of(self), as_path(path, "path"))
 
     def word_vectors(self, text: str, encoder: str = "prediction", *, band: str | None = None) -> WordVectors:
-        """Every word's vector in every layer, with nothing masked."""
+        """Every word's vector in every layer, with nothing masked. A word's is that of its first token.
+
+        Args:
+            text: Raw text.
+            encoder: `prediction` or `disambiguation`.
+            band: A frequency band to filter them to, as for `encode`.
+
+        Returns:
+            The words, their character spans, and their vectors [layers, words, width].
+
+        Raises:
+            InputError: If there is no such encoder or band.
+        """
         return self.word_vectors_batch([text], encoder, band=band)[0]
 
+    @overload
     def word_vectors_batch(
-        self, texts: Iterable[str], encoder: str = "prediction", *, band: str | None = None, errors: str = "raise"
-    ) -> list[Any]:
-        def read(text: str) -> tuple[WordVectors, list[Query]]:
-            sentence = self.stream.read(as_string(text, "text"))
-            words = [(x, first) for x, first in zip(sentence.words, sentence.starts, strict=True) if x.end > x.start]
-            places = (Place(sentence.tokens, first, [sentence.tokens[first]]) for _, first in words)
-            unread = WordVectors([text[x.start : x.end] for x, _ in words], [x[1:] for x, _ in words], np.empty(0))
-            ids = self.vocabulary.encode(sentence.tokens)
-            return unread, [make_query(self, place, shared=True, ids=ids) for place in places]
+        self, texts: Iterable[str], encoder: str = ..., *, band: str | None = ...
+    ) -> list[WordVectors]: ...
+    @overload
+    def word_vectors_batch(
+        self, texts: Iterable[str], encoder: str = ..., *, band: str | None = ..., errors: Errors
+    ) -> list[WordVectors | None]: ...
+    def word_vectors_batch(
+        self, texts: Iterable[str], encoder: str = "prediction", *, band: str | None = None, errors: Errors = "raise"
+    ) -> Sequence[WordVectors | None]:
+        """`word_vectors` for many texts.
 
-        rows = each_row(read, errors, texts)
-        layers = range(self.config.encoders.get(encoder, 0))
-        vectors = layer_outputs(
-            self, [query for row in rows if row for query in row[1]], layers, encoder, Reading.VISIBLE, band
-        )
-        parts = np.split(vectors, np.cumsum([len(row[1]) if row else 0 for row in rows], dtype=int), 1)
-        return [row and row[0]._replace(vectors=part) for row, part in zip(rows, parts, strict=False)]
+        Args:
+            texts: A list, or a data frame's column.
+            encoder: As for `word_vectors`.
+            band: As for `word_vectors`.
+            errors: With `skip`, a row that is no string gets None.
+
+        Returns:
+            An answer for each text.
+
+        Raises:
+            InputError: For the first bad row, which it names, counting from 0.
+        """
+
+        def words_of(text: str) -> list[Occurrence]:
+            paragraph = Paragraph(EditedText(as_string(text, "text")))
+            words = self.stream.split(text)
+            return [Occurrence(paragraph, start, end, Entry(form)) for form, start, end in words if start < end]
+
+        views = layer_views(self, range(self.config.encoders.get(encoder, 0)), encoder, band)
+        rows = each_row(words_of, errors, texts)
+        queries = queries_of(self, (word for row in rows if row for word in row), VISIBLE)
+        shape = len(queries), self.config.encoders[encoder], self.config.embedding_size
+        vectors = read_vectors(self, queries, VISIBLE, views).numpy().reshape(shape).swapaxes(0, 1)
+        answers: list[WordVectors | None] = []
+        done = 0
+        for row in rows:
+            if row is None:
+                answers.append(None)
+                continue
+            spans = [(word.start, word.end) for word in row]
+            answers.append(WordVectors([word.form for word in row], spans, vectors[:, done : done + len(row)]))
+            done += len(row)
+        return answers
 
     def senses(self, word: str, n_neighbours: int = 9) -> list[Sense]:
-        """Each sense of a word of the vocabulary, in order of number."""
+        """A word's senses.
+
+        Args:
+            word: A word or phrase of the vocabulary. An inflected form with no senses of its own has its lemma's.
+            n_neighbours: How many of the nearest other words to give for each.
+
+        Returns:
+            The senses, in order of number.
+
+        Raises:
+            InputError: If the word is unknown.
+        """
         return self.senses_batch([word], n_neighbours)[0]
 
-    def senses_batch(self, words: Iterable[str], n_neighbours: int = 9, *, errors: str = "raise") -> list[Any]:
-        if n_neighbours < 0:
-            raise InputError(f"n_neighbours cannot be negative, but is {n_neighbours}")
-        ids = each_row(lambda word: self.word_id(self.lemma_with_senses(as_string(word, "word"))), errors, words)
-        answers = iter(senses_of(self, [token for token in ids if token is not None], n_neighbours))
-        return [None if token is None else next(answers) for token in ids]
+    @overload
+    def senses_batch(self, words: Iterable[str], n_neighbours: int = ...) -> list[list[Sense]]: ...
+    @overload
+    def senses_batch(
+        self, words: Iterable[str], n_neighbours: int = ..., *, errors: Errors
+    ) -> list[list[Sense] | None]: ...
+    def senses_batch(
+        self, words: Iterable[str], n_neighbours: int = 9, *, errors: Errors = "raise"
+    ) -> Sequence[list[Sense] | None]:
+        """`senses` for many words.
 
-    def substitutes(
-        self, text: Text, word: Focus, top: int = 10, candidates: Sequence[str] | None = None, *, each: bool = False
-    ) -> list[Any]:
-        """The likeliest fillers of the word's slot; or the given candidates, in their order."""
-        return self.substitutes_batch([text], [word], top, candidates, each=each)[0]
+        Args:
+            words: A list, or a data frame's column.
+            n_neighbours: As for `senses`.
+            errors: With `skip`, an unknown word gets None.
 
-    def substitutes_batch(
-        self,
-        texts: Iterable[Text],
-        words: Iterable[Focus],
-        top: int = 10,
-        candidates: Sequence[str] | None = None,
-        *,
-        errors: str = "raise",
-        each: bool = False,
-    ) -> list[Any]:
-        if top < 0:
-            raise InputError(f"top cannot be negative, but is {top}")
-        given = None if candidates is None else [self._slot_filler(word) for word in as_list(candidates)]
-        fillers = self.predicted_word_ids
+        Returns:
+            An answer for each word.
 
-        def best(p: np.ndarray) -> list[Substitute]:
-            ids = fillers[np.argsort(-p[fillers], kind="stable")[:top]] if given is None else given
-            return [Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids]
-
-        return self._answers(texts, words, errors, each, lambda asked: map(best, token_probabilities(self, asked)))
-
-    def fit(self, verb: str, role: str, fillers: Iterable[str], agent: str | None = None) -> np.ndarray:
-        """How well each noun fills that role of the verb, perhaps with a given agent. Higher is better."""
-        verb, role = as_string(verb, "verb"), as_string(role, "role")
-        events = [
-            Event(verb, role, filler, agent and as_string(agent, "agent")).checked() for filler in as_words(fillers)
-        ]
-        for event in events:
-            if unknown := unknown_words(self, event):
-                raise InputError(f"unknown word: {unknown[0]!r} is not in the model's vocabulary")
-        return fit_scores(self, events)[0] if events else np.empty(0)
-
-    def probe(self, name: str, data: Path | str, **options: Any) -> dict[str, Any]:
-        """`polylm probe`, whose options it takes. The result is what `--json` writes."""
-        from polylm_torch.analysis.probes.running import run_probe
-
-        if not isinstance(data, str | PathLike):
-            raise InputError(f"the data is one file or folder, not {data!r:.60}")
-        return run_probe(name, self, Path(data).expanduser(), **options).figures()
+        Raises:
+            InputError: For the first bad row, which it names, counting from 0.
+        """
+        require_whole("n_neighbours", n_neighbours)
+        tokens = each_row(lambda word: sense_token(self, as_string(word, "word")), errors, words)
+        answers = iter(senses_of(self, [token for token in tokens if token is not None], n_neighbours))
+        return [None if token is None else next(answers) for token in tokens]
 
     def tag(
         self,
         text: str,
         source: str = "prediction",
-        words: Sequence[str] | None = None,
+        words: Iterable[str] | None = None,
         pretokenized: bool = False,
         *,
-        separately: bool = False,
+        separately: bool = True,
+        language: str | None = None,
     ) -> list[Tag]:
-        """Label every word of a raw text that has several senses, or the given lemmas alone."""
-        return self.tag_batch([text], source, words, pretokenized, separately=separately)[0]
+        """Label the words of a text with their senses.
 
+        Args:
+            text: Raw text.
+            source: `prediction` for qp, or `disambiguation` for qd.
+            words: The words and phrases to label. By default, all that have several senses.
+            pretokenized: Whether the text is the model's own tokens, with spaces between them.
+            separately: With False, a model that masks hides several words in one pass. That is several times as fast,
+                and about one label in ten then differs from that of `disambiguate`.
+            language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
+
+        Returns:
+            A tag for each word, in the order of the text.
+
+        Raises:
+            InputError: If one of `words` has no senses, or the model is English and the text plainly is not.
+        """
+        return self.tag_batch([text], source, words, pretokenized, separately=separately, language=language)[0]
+
+    @overload
+    def tag_batch(
+        self,
+        texts: Iterable[str],
+        source: str = ...,
+        words: Iterable[str] | None = ...,
+        pretokenized: bool = ...,
+        *,
+        separately: bool = ...,
+        language: str | None = ...,
+    ) -> list[list[Tag]]: ...
+    @overload
+    def tag_batch(
+        self,
+        texts: Iterable[str],
+        source: str = ...,
+        words: Iterable[str] | None = ...,
+        pretokenized: bool = ...,
+        *,
+        separately: bool = ...,
+        language: str | None = ...,
+        errors: Errors,
+    ) -> list[list[Tag] | None]: ...
     def tag_batch(
         self,
         texts: Iterable[str],
         source: str = "prediction",
-        words: Sequence[str] | None = None,
+        words: Iterable[str] | None = None,
         pretokenized: bool = False,
         *,
-        separately: bool = False,
-        errors: str = "raise",
-    ) -> list[Any]:
-        rows = each_row(lambda text: as_string(text, "raw text"), errors, texts)
-        tags = self._tagger.tag([row or "" for row in rows], source, words and as_list(words), pretokenized, separately)
-        return [None if row is None else answer for row, answer in zip(rows, tags, strict=True)]
-
-    def usage(
-        self,
-        sources: Any,
-        words: Iterable[str] | None = None,
-        *,
-        frequent: int | None = None,
-        sample: int | None = None,
-        induce: bool | None = None,
-        group_column: str | None = None,
+        separately: bool = True,
         language: str | None = None,
-        text_format: str | None = None,
-        text_field: str = "text",
-        seed: int = 0,
-    ) -> Usage:
-        """`polylm usage`. `sources` are paths, a dict from each group's name to its path or texts, or a table."""
-        model = self.in_language(language)
-        listed = as_words(words)
-        opened = open_sources(
-            sources, model, group_column, layout=text_format, text_field=text_field, language=language
-        )
-        rows: list[dict[str, Any]] = []
-        study = Study(listed, frequent, sample, induce, seed, bool(language))
-        findings = study.run(model, opened, lambda occurrence: rows.append(occurrence._asdict()))
-        return Usage(rows, findings, self.name)
+        errors: Errors = "raise",
+    ) -> Sequence[list[Tag] | None]:
+        """`tag` for many texts. Their language is judged from the first of them together, as a file's is.
+
+        Args:
+            texts: A list, or a data frame's column.
+            source: As for `tag`.
+            words: As for `tag`.
+            pretokenized: As for `tag`.
+            separately: As for `tag`.
+            language: As for `tag`.
+            errors: With `skip`, a row that is no string gets None.
+
+        Returns:
+            An answer for each text.
+
+        Raises:
+            InputError: As `tag` does, and for the first bad row, which it names, counting from 0.
+        """
+        listed = None if words is None else as_words(words)
+        tagger = Tagger(self, listed, source, pretokenized, separately, language)
+        rows = each_row(lambda text: as_string(text, "raw text"), errors, texts)
+        tags = tagger.tag_strings([row or "" for row in rows])
+        return [None if row is None else of_row for row, of_row in zip(rows, tags, strict=True)]
+
+    def fit(self, verb: str, role: str, fillers: Iterable[str], agent: str | None = None) -> np.ndarray:
+        """How well nouns fill a role of a verb.
+
+        Args:
+            verb: In its dictionary form, as are the nouns.
+            role: `agent`, `patient`, `recipient`, `instrument` or `location`, or PropBank's name for one.
+            fillers: The nouns.
+            agent: Who acts, for the other roles. By default, someone.
+
+        Returns:
+            A score for each noun. Higher is better.
+
+        Raises:
+            InputError: If a word or the role is unknown, or the model is not English.
+        """
+        verb = as_string(verb, "verb")
+        role = as_string(role, "role")
+        agent = None if agent is None else as_string(agent, "agent")
+        events = [Event(verb, role, filler, agent).checked() for filler in as_words(fillers)]
+        for event in events:
+            if unknown := unknown_words(self, event):
+                raise InputError(f"unknown word: {unknown[0]!r} is not in the model's vocabulary")
+        return fit_scores(self, events)[0] if events else np.empty(0)
+
+    def probe(self, name: str, data: PathName, **options: int | str | PathName | None) -> dict[str, object]:
+        """The figures of `polylm_torch.probe`.
+
+        Args:
+            name: `layers`, `bands`, `fit` or `paraphrase`.
+            data: The probe's file or folder.
+            **options: Those of `polylm_torch.probe`.
+
+        Returns:
+            What `polylm probe --json` writes.
+
+        Raises:
+            InputError: If an option or the data does not suit the probe.
+        """
+        from polylm_torch.api.probe import probe  # whose libraries are slow to import
+
+        return probe(self, name, data, **options).figures()
 
     def batch(self, texts: Iterable[Text], mask_prob: float | None = None, seed: int | None = None) -> Batch:
-        """Texts masked as in training, with at least one target in each row. A long text becomes several rows."""
+        """Texts as the module takes them, masked as in training, with at least one target in each row.
 
-        def examples(text: Text) -> list[list[str]]:
-            tokens = self.stream.tokens(text) if isinstance(text, str) else _as_tokens(text)
+        Args:
+            texts: Raw texts, or lists of prepared tokens. A long one becomes several rows.
+            mask_prob: The share of tokens that are targets. By default, the model's own.
+            seed: For the same targets each time.
+
+        Returns:
+            A batch on the model's device.
+
+        Raises:
+            InputError: If a text is of another type, or none holds a word.
+        """
+
+        def examples_of(given: object) -> list[list[str]]:
+            text = as_text(given)
+            tokens = self.stream.tokens(text) if isinstance(text, str) else list(text)
             return list(split_examples(tokens, self.config.max_seq_len - 2, self.stream))
 
-        rows = [self.vocabulary.encode(example) for row in each_row(examples, "raise", texts) for example in row or ()]
+        examples = [example for of_text in each_row(examples_of, "raise", texts) for example in of_text or ()]
         options = self.training.options if mask_prob is None else replace(self.training.options, mask_prob=mask_prob)
+        rows = [self.vocabulary.encode(example) for example in examples]
         return Masker(self.vocabulary, options).batch_of(rows, np.random.default_rng(seed)).to(self.device)
 
-    @cached_property
-    def _tagger(self) -> Tagger:
-        return Tagger(self)
 
-    def _answers(
-        self,
-        texts: Iterable[Text],
-        words: Iterable[Focus],
-        errors: str,
-        each: bool,
-        answer: Callable[[list[Query]], Iterable[Any]],
-    ) -> list[Any]:
-        def queries(text: Text, word: Focus) -> list[Query]:
-            text = text if isinstance(text, str) else _as_tokens(text)
-            places = locate_all(text, word, self.stream) if each else [locate(text, word, self.stream)]
-            for place in places if not self.stream.has_pieces else ():  # which can spell any word
-                self.word_id(self.entry(place.names))
-            return [make_query(self, place) for place in places]
+def load(
+    path: PathName,
+    device: str | torch.device = "cpu",
+    precision: str = "float32",
+    checkpoint_version: int | None = None,
+    *,
+    vocab_path: PathName | None = None,
+    n_senses_file: PathName | None = None,
+    n_attention_heads: int | None = None,
+    min_occurrences_for_vocab: int | None = None,
+    min_occurrences_for_polysemy: int | None = None,
+) -> LoadedModel:
+    """Open a model.
 
-        rows = each_row(queries, errors, texts, words)
-        answers = iter(answer([query for row in rows for query in row or ()]))
-        return [row and (list(islice(answers, len(row))) if each else next(answers)) for row in rows]
+    Args:
+        path: A folder of ours, the original's or Hugging Face's; `hf://org/name`; or one of the names `wiki-bert`,
+            `wiki-mini`, `base` and `large`.
+        device: `cpu`, `cuda`, `cuda:1` and so on, or `auto`.
+        precision: `float32`, `bfloat16`, `auto` for bfloat16 where that is faster, or on a CPU `int8`.
+        checkpoint_version: The step to open, of a run that has several. By default, the newest.
+        vocab_path: This and the rest supply what an original folder does not say, or says wrongly.
+        n_senses_file: Its senses file.
+        n_attention_heads: Its number of heads, which no tensor shows.
+        min_occurrences_for_vocab: The count from which a token is in its vocabulary.
+        min_occurrences_for_polysemy: The count from which a token has several senses.
 
-    def _slot_filler(self, word: str) -> int:
-        if self.stream.has_pieces and len(pieces := self.stream.corpus_tokens(f" {word}")) > 1:
-            raise InputError(f"{word!r} is several pieces, {pieces}, and a slot holds one")
-        return self.word_id(word)
+    Returns:
+        The model, in evaluation mode.
 
-
-def _as_tokens(text: object) -> list[str]:
-    if not isinstance(text, Iterable) or not all(isinstance(token, str) for token in text):
-        raise InputError(f"the text is {text!r:.40}, and neither a string nor a list of tokens")
-    return list(text)
+    Raises:
+        InputError: If it cannot be found, fetched or read, or the device or precision cannot be used.
+    """
+    overrides = Overrides(
+        as_path(vocab_path, "vocab_path"),
+        as_path(n_senses_file, "n_senses_file"),
+        n_attention_heads,
+        min_occurrences_for_vocab,
+        min_occurrences_for_polysemy,
+    )
+    return opened(ModelSource(path, device, precision, checkpoint_version, overrides))

@@ -1,97 +1,172 @@
-"""Label every word of raw texts that has several senses."""
+"""Label the words of raw text with their senses."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import islice, tee
 
+from polylm_torch.api.checks import PathName, as_path, as_words
+from polylm_torch.api.opening import ModelLike, opened
+from polylm_torch.corpus.documents import Block, OpenFile, Reader
+from polylm_torch.corpus.layouts import Line
+from polylm_torch.corpus.paragraphs import Paragraph, paragraphs_of
 from polylm_torch.errors import InputError
-from polylm_torch.inference.queries import Query, make_query, probabilities_of_targets
+from polylm_torch.inference.predictions import require_source
+from polylm_torch.occurrences.entries import Entry, entries_for
+from polylm_torch.occurrences.lexicon import Lexicon
+from polylm_torch.occurrences.locating import users_span, with_senses_in
+from polylm_torch.occurrences.occurrence import FormCounts, Occurrence, describe_forms
+from polylm_torch.occurrences.vectors import sense_probabilities
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.focus import Span, place_of, words_at
-from polylm_torch.text.streams.base import Sentence, TokenStream, Word
+from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.streams.plain import as_pretokenized
-from polylm_torch.text.words import Finder
 
-_QUERIES_AT_ONCE = 4096  # each holds a window of its own
+log = logging.getLogger(__name__)
 
-_Found = tuple[int, int, int, Query]  # a word's text, start, end and query
+_BLOCKS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Tag:
+    """A word of a text, with its sense."""
+
     text: str  # as it appears
     start: int
     end: int
-    word: str  # as the model knows it
+    word: str  # as it was asked for, or else as the model knows it
     sense: int  # the likeliest, from 1
     probabilities: list[float]
 
 
-class Tagger:
-    def __init__(self, model: SenseModel) -> None:
-        vocabulary, self._model = model.vocabulary, model
-        words = [token for token, n in zip(vocabulary.tokens, vocabulary.n_senses, strict=True) if n > 1]
-        self._with_senses = set(vocabulary.encode(words))
-        words += vocabulary.substitutes  # one with a single sense can be asked for
-        # Pieces do not show where a word ends, nor which lemma it has.
-        is_needed = model.stream.has_pieces
-        self._finder = Finder(words, model.stream.language, vocabulary.spelling.lower_case) if is_needed else None
-        self._id = lru_cache(1 << 16)(lambda word: model.word_id(word) if word in model else None)
+@dataclass(frozen=True)
+class TaggedLine:
+    """A line of a file; of JSON Lines, a record's text."""
 
-    def tag(
-        self, texts: Sequence[str], source: str, words: Sequence[str] | None, pretokenized: bool, separately: bool
-    ) -> list[list[Tag]]:
-        model = self._model
-        stream = as_pretokenized(model.stream) if pretokenized else model.stream
-        wanted = self._with_senses if words is None else set(map(self._id_with_senses, words))
-        found = (
-            (number, *x)
-            for number, text in enumerate(texts)
-            for x in self._queries(text, stream, wanted, not separately)
-        )
+    file: str  # empty for standard input
+    line: int
+    text: str
+    tags: list[Tag]  # whose offsets count characters of `text`
+
+
+def tag_files(
+    model: ModelLike,
+    path: PathName | None,
+    words: Iterable[str] | None = None,
+    *,
+    words_file: PathName | None = None,
+    source: str = "prediction",
+    pretokenized: bool = False,
+    separately: bool = True,
+    language: str | None = None,
+    text_format: str | None = None,
+    text_field: str = "text",
+) -> Iterator[TaggedLine]:
+    """`polylm tag`: label the words of files, a line at a time. For strings there is `model.tag`.
+
+    Args:
+        model: One that is loaded, or its name or path.
+        path: A file or folder of raw text. None is standard input.
+        words: The words and phrases to label. By default, all that have several senses.
+        words_file: A file with more of them, one on each line.
+        source: `prediction` for qp, or `disambiguation` for qd.
+        pretokenized: Whether the text is the model's own tokens, with spaces between them.
+        separately: With False, a model that masks hides several words in one pass, which is faster and rougher.
+        language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
+        text_format: `lines`, `wrapped`, `jsonl` or `subtitles`. By default it is recognised in each file.
+        text_field: The key of a JSON record's text.
+
+    Returns:
+        Every line, blank ones too, as soon as it is labelled. A word that a line break divides is on its last line.
+
+    Raises:
+        InputError: If the text cannot be read or is in another language, or one of `words` has no senses.
+    """
+    reader = Reader([as_path(path, "path")], text_format, text_field, pretokenized, language)
+    listed = None if words is None and words_file is None else as_words(words, words_file)
+    reader.files()  # fail now, not after a download
+    return Tagger(opened(model), listed, source, pretokenized, separately, language).tag_files(reader)
+
+
+class Tagger:
+    def __init__(
+        self,
+        model: SenseModel,
+        words: Sequence[str] | None,
+        source: str,
+        pretokenized: bool,
+        separately: bool,
+        language: str | None,
+    ) -> None:
+        require_source(model, source)
+        model = model.in_language(language)
+        self._model = replace(model, stream=as_pretokenized(model.stream)) if pretokenized else model
+        self._source = source
+        self._separately = separately
+        self._must_be_english = model.stream.language == "en" and not (language or pretokenized)
+        self._entries = entries_for(words or (), self._model)
+        for entry in self._entries:
+            _require_senses(entry, model)
+        self._lexicon = None if words is None else Lexicon(self._entries, self._model)
+        self._forms = FormCounts()
+
+    def tag_strings(self, texts: Sequence[str]) -> list[list[Tag]]:
+        if self._must_be_english:
+            require_english_text(texts, "the text", other_scripts_too=False)
+        return self._tags(texts, (paragraphs_of(text, self._model.stream) for text in texts))
+
+    def tag_files(self, reader: Reader) -> Iterator[TaggedLine]:
+        if not self._must_be_english:
+            reader = replace(reader, language=self._model.stream.language)
+        for file in reader.open_files_for(self._model.stream, other_scripts_too=False):
+            if file.layout == "conllu":
+                raise InputError(f"{file.path or 'standard input'} is CoNLL-U; give its sentences as plain text")
+            while blocks := list(islice(file.blocks, 1 if reader.is_typed else _BLOCKS_AT_ONCE)):
+                yield from self._tagged_lines(file, blocks)
+        for entry in self._entries:
+            log.info("%s: %s", entry.name, describe_forms(self._forms.of(entry.name)))
+
+    def _tagged_lines(self, file: OpenFile, blocks: Sequence[Block]) -> Iterator[TaggedLine]:
+        texts = ["\n".join(line.text for line in block.lines) for block in blocks]
+        for block, tags in zip(blocks, self._tags(texts, (block.paragraphs for block in blocks)), strict=True):
+            for line, own_tags in _by_line(block.lines, tags):
+                yield TaggedLine(str(file.path or ""), line.number, line.text, own_tags)
+
+    def _tags(self, texts: Sequence[str], paragraphs: Iterable[Sequence[Paragraph]]) -> list[list[Tag]]:
+        """From the user's texts, and the paragraphs of each."""
+        numbered, copy = tee((number, x) for number, of_text in enumerate(paragraphs) for x in self._find(of_text))
+        occurrences = self._forms.counting(occurrence for _, occurrence in copy)
+        answers = sense_probabilities(self._model, occurrences, self._source, self._separately)
         tags: list[list[Tag]] = [[] for _ in texts]
-        for some in _in_parts(found):
-            answers = probabilities_of_targets(model, [query for *_, query in some], source, not separately)
-            for (number, start, end, query), p in zip(some, answers, strict=True):
-                word = model.vocabulary.tokens[query.target]
-                tags[number].append(Tag(texts[number][start:end], start, end, word, int(p.argmax()) + 1, p.tolist()))
+        for (number, occurrence), p in zip(numbered, answers, strict=True):
+            start, end = users_span(occurrence)
+            form = texts[number][start:end]
+            tags[number].append(Tag(form, start, end, occurrence.entry.name, int(p.argmax()) + 1, p.tolist()))
         return tags
 
-    def _id_with_senses(self, word: str) -> int:
-        entry = self._model.lemma_with_senses(self._model.entry(self._model.stream.names(word, Word(word))))
-        if not self._model.has_senses(entry):
-            raise InputError(f"{word!r} has no senses to tell apart in this model; `polylm induce` can give it some")
-        return self._model.word_id(entry)
-
-    def _queries(
-        self, text: str, stream: TokenStream, wanted: set[int], shared: bool
-    ) -> Iterator[tuple[int, int, Query]]:
-        model, sentence = self._model, stream.read(text)
-        ids = model.vocabulary.encode(sentence.tokens)
-        for (start, end), all_names in self._names(text, sentence, stream):
-            names = [name for name in all_names if self._id(name) in wanted]
-            if names and (words := words_at(sentence.words, start, end, stream)):
-                place = place_of(text, sentence, words, stream)._replace(names=names)
-                yield start, end, make_query(model, place, shared, ids)
-
-    def _names(self, text: str, sentence: Sentence, stream: TokenStream) -> Iterable[tuple[Span, Sequence[str]]]:
-        """Where words stand, and which words each can be."""
-        if not self._finder:
-            pairs = zip(sentence.words, sentence.analysed(), strict=True)
-            return (((a, b), stream.names(text[a:b], word)) for (_, a, b), word in pairs if b > a)
-        mentioned: dict[Span, list[str]] = {}
-        for word, start, end in self._finder.find(text):
-            mentioned.setdefault((start, end), []).append(word)
-        return mentioned.items()
+    def _find(self, paragraphs: Iterable[Paragraph]) -> Iterator[Occurrence]:
+        for paragraph in paragraphs:
+            yield from self._lexicon.find(paragraph) if self._lexicon else with_senses_in(self._model, paragraph)
 
 
-def _in_parts(found: Iterable[_Found]) -> Iterator[list[_Found]]:
-    """No window is divided between two, so that a text's answers do not depend on those before it."""
-    part: list[_Found] = []
-    for _, of_window in groupby(found, key=lambda item: item[-1].ids):
-        part += of_window
-        if len(part) >= _QUERIES_AT_ONCE:
-            yield part
-            part = []
-    yield part
+def _require_senses(entry: Entry, model: SenseModel) -> None:
+    if not model.has_senses(entry.word_in(model)):
+        raise InputError(f"{entry.name!r} has no senses to tell apart in this model; `polylm induce` can give it some")
+    if entry.borrows_senses:
+        log.warning("%r has no senses of its own, and gets those of %r", entry.name, entry.lender)
+
+
+def _by_line(lines: Sequence[Line], tags: list[Tag]) -> Iterator[tuple[Line, list[Tag]]]:
+    """A wrapped paragraph is tagged whole, and written line by line."""
+    if len(lines) == 1:
+        yield lines[0], tags
+        return
+    offset = 0
+    for line in lines:
+        own = []
+        for tag in (tag for tag in tags if offset < tag.end <= offset + len(line.text)):
+            indent = len(line.text) - len(line.text.lstrip())
+            start = max(indent, tag.start - offset)
+            end = tag.end - offset
+            own.append(replace(tag, text=line.text[start:end], start=start, end=end))
+        yield line, own
+        offset += len(line.text) + 1

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from polylm_torch.files import open_output
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.vocabulary_files import without_spaces
 
 
 def export_word2vec(model: SenseModel, path: Path) -> None:
     """Every sense of every word under the key word#k, with k from 1. A name with `.bin` gets the binary format."""
     vocabulary, embeddings = model.vocabulary, model.network.embeddings.detach().cpu().numpy()
     rows = {
-        f"{token}#{slot + 1}": int(row)
+        f"{without_spaces(token)}#{slot + 1}": int(row)
         for token, index in vocabulary.ids.items()
         if token not in vocabulary.spelling.special_tokens
         for slot, row in enumerate(model.network.sense_rows[index, : vocabulary.n_senses[index]].tolist())

@@ -1,25 +1,17 @@
 """Arguments that several commands share. Like every module here, it imports torch only inside functions."""
 
 import argparse
-import logging
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from polylm_torch.cli.guard import ModelName, OutputPath
 from polylm_torch.corpus.layouts import LAYOUTS
-from polylm_torch.errors import InputError
-from polylm_torch.files import read_lines
 
 if TYPE_CHECKING:
-    from polylm_torch.api.model import LoadedModel
-    from polylm_torch.checkpoint.state import Checkpoint
+    from polylm_torch.api.opening import ModelSource
     from polylm_torch.checkpoint.tensorflow.read import Overrides
-    from polylm_torch.corpus.documents import Reader
-    from polylm_torch.usage.results import WordUsage
-
-log = logging.getLogger(__name__)
 
 MODEL_HELP = (
     "wiki-bert, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
@@ -43,12 +35,12 @@ class Parser(ArgumentParser):
         self.exit(2, f"error: {message}\nSee `{self.prog} --help`.\n")
 
 
-def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
+def at_least(least: int) -> Callable[[str], int]:
+    """For the parity tools. The numbers of `polylm` are checked by its calls."""
+
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"expected a whole number of {least} or more, not {text!r}")
-        if most and int(text) > most:
-            raise argparse.ArgumentTypeError(f"the limit is {most:,}")
         return int(text)
 
     return whole_number
@@ -99,46 +91,21 @@ def add_text_options(parser: ArgumentParser) -> None:
     parser.add_argument("--text_field", default="text", metavar="KEY", help="of JSON Lines (default text)")
 
 
-def reader(args: Namespace, sources: Sequence[Path | None], pretokenized: bool = False) -> "Reader":
-    from polylm_torch.corpus.documents import Reader
-
-    return Reader(sources, pretokenized=pretokenized, **reader_options(args))
-
-
-def reader_options(args: Namespace) -> dict[str, Any]:
-    return {"layout": args.text_format, "text_field": args.text_field, "language": args.language}
+def text_options(args: Namespace) -> dict[str, Any]:
+    return {"language": args.language, "text_format": args.text_format, "text_field": args.text_field}
 
 
 def add_words(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--words", nargs="+", default=[], dest="listed", metavar="WORD", help="lemmas; every inflection counts")
-    add("--words_file", type=Path, metavar="FILE", help="more of them, each first on its line")
-
-
-def words(args: Namespace) -> list[str]:
-    in_file = [line.split()[0] for _, line in read_lines(args.words_file)] if args.words_file else []
-    if args.words_file and not in_file:
-        raise InputError(f"{args.words_file} lists no words")
-    return args.listed + in_file
+    examples = "each with its inflections: bank, glasses, 'cold war', or port_vb for one part of speech"
+    parser.add_argument("--words", nargs="+", metavar="WORD", help=examples)
+    parser.add_argument("--words_file", type=Path, metavar="FILE", help="more of them, one on each line")
 
 
 def add_examples_text(parser: ArgumentParser, purpose: str) -> None:
     parser.add_argument("--text", nargs="+", type=Path, metavar="FILE", help=f"raw text, {purpose}")
-    parser.add_argument("--sample", type=at_least(1, 500), default=300, metavar="N", help="of each word (default 300)")
+    parser.add_argument("--sample", type=int, default=300, metavar="N", help="of each word (default 300)")
+    add_language(parser)
     add_text_options(parser)
-    parser.set_defaults(language=None)
-
-
-def usage_in_text(args: Namespace, model: "LoadedModel") -> "dict[str, WordUsage]":
-    """Of the words `targets` in --text, with the senses that the model has."""
-    from polylm_torch.usage.sources import open_sources
-    from polylm_torch.usage.study import Study
-
-    sources = open_sources({"text": args.text}, model, **reader_options(args))
-    findings = Study(args.targets, sample=args.sample, induce=False, keep_vectors=True).run(model, sources)
-    if findings.absent:
-        log.warning("the text has no form of: %s", " ".join(findings.absent))
-    return findings.words
 
 
 def add_sense_source(parser: ArgumentParser) -> None:
@@ -152,13 +119,7 @@ def overrides(args: Namespace) -> "Overrides":
     return Overrides(**{name: getattr(args, name) for name in OVERRIDES})
 
 
-def read_model(args: Namespace, with_optimizer: bool = True) -> "Checkpoint":
-    from polylm_torch.checkpoint.source import read_checkpoint
+def model(args: Namespace) -> "ModelSource":
+    from polylm_torch.api.opening import ModelSource
 
-    return read_checkpoint(args.model, args.checkpoint_version, overrides(args), with_optimizer)
-
-
-def load_model(args: Namespace) -> "LoadedModel":
-    from polylm_torch.api.functions import load
-
-    return load(args.model, args.device, args.precision, args.checkpoint_version, **overrides(args).given())
+    return ModelSource(args.model, args.device, args.precision, args.checkpoint_version, overrides(args))

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
-from polylm_torch.errors import InputError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,13 +11,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.checkpoint import published
-    from polylm_torch.checkpoint.pretrained.hub import SCHEME
-    from polylm_torch.checkpoint.source import SHIPPED, download, read_checkpoint
+    from polylm_torch.api.checkpoints import download
+    from polylm_torch.api.opening import ModelSource
 
-    if args.name in published.URLS:
-        print(download(args.name, arguments.overrides(args)))
-    elif args.name in SHIPPED or args.name.startswith(SCHEME):
-        print(read_checkpoint(args.name, overrides=arguments.overrides(args)).sources["config"].parent)
-    else:
-        raise InputError(f"{args.name!r} is not wiki-bert, base, large or of the form {SCHEME}org/name")
+    print(download(ModelSource(args.name, overrides=arguments.overrides(args))))

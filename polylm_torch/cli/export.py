@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
-from polylm_torch.errors import InputError
+from polylm_torch.cli.output import report_written
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,25 +21,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.checkpoint.folder import write_folder
-    from polylm_torch.checkpoint.tensorflow.write import export_original
-    from polylm_torch.checkpoint.word2vec import export_word2vec
+    from polylm_torch.api.checkpoints import export
 
-    destination = args.destination
-    if args.format == "word2vec" and destination.is_file():
-        raise InputError(f"{destination} exists; choose a new file")
-    checkpoint, advice = arguments.read_model(args), ""
-    checkpoint.require_whole_model(args.model)
-    if args.format == "tf":
-        options, step = export_original(checkpoint, destination), checkpoint.training.global_step
-        flags = shlex.join([f"--flagfile={destination / 'flags'}", f"--model_dir={destination}"])
+    options = export(arguments.model(args), args.destination, args.format)
+    report_written(args.destination)
+    if options:
+        flags = shlex.join([f"--flagfile={args.destination / 'flags'}", f"--model_dir={args.destination}"])
         rate = "its own schedule" if options.anneal_lr else f"a constant rate of {options.learning_rate:g}"
-        advice = (
-            f"\nThe original goes on from step {step:,} to {options.n_batches:,} at {rate} with:"
-            f"\n  python train.py {flags} --corpus_path=FILE"
-        )
-    elif args.format == "word2vec":
-        export_word2vec(checkpoint.model, destination)
-    else:
-        write_folder(checkpoint, destination, compact=True)
-    print(f"wrote {destination}{advice}")
+        print(f"The original goes on to step {options.n_batches:,} at {rate} with:")
+        print(f"  python train.py {flags} --corpus_path=FILE")

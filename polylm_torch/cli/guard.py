@@ -1,15 +1,10 @@
-"""The one place that keeps a command's outputs from overwriting its inputs."""
+"""Which of a command's arguments are outputs, so that they are all checked before it starts."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import combinations
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
-from polylm_torch.checkpoint.locate import is_model_file
-from polylm_torch.errors import InputError
-from polylm_torch.files import require_not_output, to_be_written
+from polylm_torch.api.outputs import guarding
 
 
 class OutputPath(type(Path())):  # type: ignore[misc]
@@ -20,27 +15,12 @@ class ModelName(str):
     """The `type` of every argument that names a model."""
 
 
-@contextmanager
-def guarding_inputs(args: Namespace) -> Iterator[None]:
-    """Files that the arguments name are checked at once, and those inside folders as the command opens them."""
-    values: list[Any] = [
-        item for value in vars(args).values() for item in (value if isinstance(value, list) else [value])
-    ]
-    outputs = [Path(value) for value in values if isinstance(value, OutputPath)]
-    inputs = [
-        Path(value).expanduser()
-        for value in values
-        if isinstance(value, Path | ModelName) and not isinstance(value, OutputPath)
-    ]
-    for first, second in combinations(outputs, 2):
-        is_device = first.exists() and not first.is_file() and not first.is_dir()  # such as /dev/stdout
-        if first.resolve() == second.resolve() and not is_device:
-            raise InputError(f"{first} and {second} are one file, so one output would overwrite the other")
-    for output in outputs:
-        # Even one that this command would not read, such as the optimiser's.
-        if is_model_file(output) or is_model_file(output.resolve()):
-            raise InputError(f"writing {output} would overwrite part of a model; choose another name")
-    with to_be_written(outputs):
-        for path in inputs:
-            require_not_output(path)
-        yield
+def guarding_arguments(args: Namespace) -> AbstractContextManager[None]:
+    outputs, inputs = [], []
+    for given in vars(args).values():
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, OutputPath):
+                outputs.append(Path(value).expanduser())
+            elif isinstance(value, Path | ModelName):
+                inputs.append(Path(value).expanduser())
+    return guarding(outputs, inputs)

@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name in COMMANDS.split():
         module = import_module(f"polylm_torch.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.set_defaults(run=module.run, words=words)
+        command.set_defaults(run=module.run, command_line=words)
         module.configure(command)
 
     def parse() -> Namespace:
@@ -44,7 +44,7 @@ def console() -> int:
 
 
 def _run(args: Namespace) -> int | None:
-    if args.words[0] not in _RUN_THE_ENCODERS:
+    if args.command_line[0] not in _RUN_THE_ENCODERS:
         return args.run(args)
 
     from polylm_torch.process import fast_products

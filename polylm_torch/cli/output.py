@@ -1,7 +1,6 @@
 """What commands print, and the exit status that an error gives."""
 
 import io
-import json
 import logging
 import os
 import re
@@ -10,16 +9,12 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from polylm_torch.cli.guard import guarding_inputs
+from polylm_torch.cli.guard import guarding_arguments
 from polylm_torch.errors import DivergedError, InputError
-from polylm_torch.files import replacing, write_text
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from polylm_torch.files import write_json
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +35,13 @@ def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], i
     loggers, notes = [logging.getLogger(package) for package in ("parity", "polylm_torch")], _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a word that the locale cannot spell
+    is_first_rank = os.environ.get("RANK", "0") == "0"  # which speaks for all
     for logger in loggers:
         logger.addHandler(notes)
-        logger.setLevel(
-            logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR
-        )  # one rank speaks for all
+        logger.setLevel(logging.INFO if is_first_rank else logging.ERROR)
     try:
         args = parse()
-        with guarding_inputs(args):
+        with guarding_arguments(args):
             status = command(args) or 0
         sys.stdout.flush()
         return status
@@ -94,20 +88,15 @@ def percent(fraction: float | None) -> str:
     return "-" if fraction is None else f"{100 * fraction:.1f}"
 
 
-def write_json(path: Path | None, figures: Any) -> None:
+def write_figures(path: Path | None, figures: object) -> None:
+    """For `--json`, if it was given."""
     if path:
-        plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
-        write_text(path, json.dumps(plain, indent=2) + "\n")
+        write_json(Path(path).expanduser(), figures)
 
 
-def require_picture(flag: str, path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{flag} must end in .png, .svg or .pdf, unlike {path}")
-
-
-def save_picture(figure: "Figure", path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch)
+def report_written(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        print(printable(f"wrote {path}"))
 
 
 def report_rows(skipped: Sequence[str], doubtful: Sequence[str]) -> None:

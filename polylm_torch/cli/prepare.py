@@ -5,7 +5,7 @@ from pathlib import Path
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import ModelName, OutputPath
-from polylm_torch.corpus import CORPUS_FILE
+from polylm_torch.cli.output import report_written
 from polylm_torch.text.streams import STREAMS
 
 
@@ -20,20 +20,21 @@ def configure(parser: ArgumentParser) -> None:
         add(flag, action="store_const", dest="token_stream", const=stream, help=f"--token_stream {stream}")
     arguments.add_language(parser)
     arguments.add_text_options(parser)
-    add("--max_seq_len", type=arguments.at_least(4), help="examples fit this (default: 128, or the model's)")
-    add("--workers", type=arguments.at_least(1), default=0, help="processes (default: one a core)")
+    add("--max_seq_len", type=int, help="examples fit this (default: 128, or the model's)")
+    add("--workers", type=int, default=0, help="processes (default: one a core)")
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.corpus.prepare import choose_preparer, prepare
+    from polylm_torch.api.prepare import prepare
 
-    like = None
-    if args.like:
-        from polylm_torch.checkpoint.source import read_checkpoint
-
-        like = read_checkpoint(args.like, with_optimizer=False).model
-    preparer = choose_preparer(like, args.token_stream, args.language, args.pretokenized, args.max_seq_len)
-    counts = prepare(arguments.reader(args, args.text, args.pretokenized), args.out, preparer, args.workers)
-    print(f"{args.out / CORPUS_FILE}: {counts.total():,} tokens")
-    if not preparer.stream.has_pieces:
-        print(f"{args.out / 'vocab.txt'}: {len(counts):,} distinct tokens")
+    corpus = prepare(
+        args.text,
+        args.out,
+        like=args.like,
+        token_stream=args.token_stream,
+        pretokenized=args.pretokenized,
+        max_seq_len=args.max_seq_len,
+        workers=args.workers,
+        **arguments.text_options(args),
+    )
+    report_written(corpus)

@@ -5,10 +5,10 @@ from math import isnan
 from pathlib import Path
 from typing import Any
 
-from polylm_torch.analysis.probes import OPTIONS, Findings, Options
+from polylm_torch.analysis.probes import OPTIONS, ProbeOptions, ProbeResult
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
-from polylm_torch.cli.output import percent, require_picture, save_picture, table, write_json
+from polylm_torch.cli.output import percent, table, write_figures
 
 # Each probe's purpose, and the name and format of its data.
 _PROBES = {
@@ -35,12 +35,12 @@ _PROBES = {
 }
 _FLAGS: dict[str, dict[str, Any]] = {
     "sample": {
-        "type": arguments.at_least(1),
+        "type": int,
         "metavar": "N",
         "help": "the most words to read of each of train, dev and test (default %(default)s)",
     },
     "tags": {"choices": ["xpos", "upos"], "help": "CoNLL-U's column (default: xpos, if it is filled in)"},
-    "seed": {"type": arguments.at_least(0), "help": "default %(default)s"},
+    "seed": {"type": int, "help": "default %(default)s"},
     "layer": {"type": int, "metavar": "N", "help": "from 0 (default: the last)"},
     "wordnet": {"metavar": "DIR", "help": "for senses (default %(default)s)"},
     "encoding": {"metavar": "NAME", "help": "of the files, such as latin-1 (default: UTF-8)"},
@@ -55,35 +55,27 @@ def configure(parser: ArgumentParser) -> None:
         arguments.add_model(probe)
         add("data", type=Path, metavar=data_name, help=data_help)
         for option in OPTIONS[name]:
-            add(f"--{option}", default=getattr(Options, option), **_FLAGS[option])
+            add(f"--{option}", default=getattr(ProbeOptions, option), **_FLAGS[option])
         add("--plot", type=OutputPath, metavar="FILE", help="also draw the figures, as a .png, .svg or .pdf")
         arguments.add_json(probe)
 
 
 def run(args: Namespace) -> None:
-    if args.plot:
-        require_picture("--plot", args.plot)
-
-        from polylm_torch.analysis.probes.chart import draw  # now, in case matplotlib is missing
-
-    from polylm_torch.analysis.probes.running import run_probe
+    from polylm_torch.api.probe import probe
 
     options = {name: getattr(args, name) for name in OPTIONS[args.probe]}
-    findings = run_probe(args.probe, arguments.load_model(args), args.data, **options)
-    print(_report(findings))
-    write_json(args.json, findings.figures())
-    if args.plot:
-        save_picture(draw(findings), args.plot)
+    result = probe(arguments.model(args), args.probe, args.data, plot=args.plot, **options)
+    print(_report(result))
+    write_figures(args.json, result.figures())
 
 
-def _report(findings: Findings) -> str:
+def _report(result: ProbeResult) -> str:
     def cell(value: float | None) -> str:
         if value is None or isnan(value):
             return "-"
-        return percent(value) if findings.are_shares else f"{value:.3f}"
+        return percent(value) if result.are_shares else f"{value:.3f}"
 
-    columns = list(next(iter(findings.scores.values())))
-    labelled = {**findings.scores, **{f"baseline: {name}": row for name, row in findings.baselines.items()}}
+    columns = list(next(iter(result.scores.values())))
+    labelled = {**result.scores, **{f"baseline: {name}": row for name, row in result.baselines.items()}}
     rows = [[name, *(cell(row.get(column)) for column in columns)] for name, row in labelled.items()]
-    title = findings.measure + " (%)" * findings.are_shares
-    return "\n".join([title, table([findings.row_name, *columns], rows), "", *findings.remarks])
+    return "\n".join([result.title, table([result.row_name, *columns], rows), "", *result.remarks])

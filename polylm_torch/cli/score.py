@@ -1,15 +1,11 @@
 """Score a WSI key against the gold key, as the official SemEval scorers do."""
 
-import logging
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.output import table, write_json
-from polylm_torch.errors import InputError
-
-log = logging.getLogger(__name__)
+from polylm_torch.cli.output import table, write_figures
 
 _HEADINGS = {"fscore": "F-S", "vmeasure": "V-M", "fbc": "FBC", "fnmi": "FNMI", "avg": "AVG"}
 
@@ -22,18 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.evaluation.wsi.keys import read_key
-    from polylm_torch.evaluation.wsi.scoring import score
+    from polylm_torch.api.score import score
 
-    gold, system = read_key(args.gold, args.task), read_key(args.system, args.task)
-    answered = [name in system.get(lemma, ()) for lemma, instances in gold.items() for name in instances]
-    if not any(answered):
-        raise InputError(f"{args.system} answers none of the instances of {args.gold}; are they for the same task?")
-    if not all(answered):
-        log.warning("%d of %d gold instances have no answer", answered.count(False), len(answered))
-    scores = score(gold, system, args.task)
+    scores = score(args.gold, args.system, args.task)
     print(score_table({"system": scores.overall}))
-    write_json(args.json, {**scores.overall, "lemmas": scores.by_lemma})
+    write_figures(args.json, {**scores.overall, "lemmas": scores.by_lemma})
 
 
 def score_table(systems: Mapping[str, Mapping[str, float]]) -> str:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import get_args
 
 from polylm_torch.checkpoint.options import FLAG_TYPES, Order, TrainingOptions
-from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options, at_least
+from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import STREAMS
-from polylm_torch.training.job import Job
+from polylm_torch.training.job import OPTION_TYPES
 from polylm_torch.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     corpus.add_argument("--corpus_path", type=Path, metavar="FILE", help="prepared text, an example a line")
     add_language(parser)
     add_text_options(parser)
-    add("--steps", type=at_least(1), metavar="N", help="steps in this run (default: to the end of the schedule)")
+    add("--steps", type=int, metavar="N", help="steps in this run (default: to the end of the schedule)")
     add("--preset", choices=list(RECIPES), help="the paper's sizes, or `quick` for live senses on a small budget")
     add("--init_from", metavar="SRC", help=f"continue this model: {MODEL_HELP}")
     add("--checkpoint_version", type=int, metavar="STEP", help="of --init_from (default: the newest)")
@@ -40,15 +40,15 @@ def configure(parser: ArgumentParser) -> None:
     add("--token_stream", choices=list(STREAMS), help="of a new model (default: recognised in the corpus)")
     _add_switch(parser, "allow_mismatch", "use text even if it does not suit the model")
     add("--valid_path", type=Path, metavar="FILE", help="held-out text, scored every test_every steps")
-    add("--seed", type=at_least(0), help="default 0")
+    add("--seed", type=int, help="default 0")
     add("--curriculum", choices=get_args(Order), help="the examples' order; the last two by length (default shuffled)")
-    add("--stages", type=at_least(1), metavar="N", help="cut that order into N parts, and train on each in turn")
+    add("--stages", type=int, metavar="N", help="cut that order into N parts, and train on each in turn")
     _add_switch(parser, "cumulative", "with --stages: keep the parts that came before")
     add("--device", default="auto", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
     add("--precision", choices=["float32", "bfloat16"], help="default float32")
     _add_switch(parser, "compile", "compile the step, which takes minutes and pays on a GPU")
     add("--gpus", type=gpu_list, default=(), metavar="0,1", help="start one rank for each")
-    add("--accumulate", type=at_least(1), metavar="N", help="towers for each rank (default: keep the run's total)")
+    add("--accumulate", type=int, metavar="N", help="towers for each rank (default: keep the run's total)")
     add("--flagfile", metavar="FILE", help="read flags from a file, one a line")
     for name, default in {**asdict(ModelConfig()), **asdict(TrainingOptions())}.items():
         text = f"{_ADDITIONS.get(name, '')}default: the checkpoint's, else {default!r}"
@@ -68,12 +68,14 @@ def gpu_list(text: str) -> tuple[int, ...]:
 
 
 def run(args: Namespace) -> int:
+    from polylm_torch.api.train import checked_job
     from polylm_torch.training import ranks
     from polylm_torch.training.loop import train
 
+    job = checked_job({name: value for name, value in vars(args).items() if name in OPTION_TYPES})
     if len(args.gpus) > 1 and not ranks.under_torchrun():
-        return ranks.launch(len(args.gpus), args.words)
-    outcome = train(Job.of(vars(args)), _noting_signals)
+        return ranks.launch(len(args.gpus), args.command_line)
+    outcome = train(job, _noting_signals)
     if outcome.stopped_by:
         log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")
         return 128 + outcome.stopped_by

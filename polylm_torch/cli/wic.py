@@ -5,9 +5,7 @@ from pathlib import Path
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import OutputPath
-from polylm_torch.cli.output import percent, printable, table, write_json
-from polylm_torch.errors import InputError
-from polylm_torch.files import write_text
+from polylm_torch.cli.output import percent, printable, table, write_figures
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,22 +19,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from polylm_torch.evaluation.wic import evaluate_wic, read_wic
+    from polylm_torch.api.evaluation import wic
 
-    if args.threshold is not None and args.features == "both":
-        raise InputError("--threshold needs --features vectors or --features senses")
-    train, test = read_wic(args.data, "train"), read_wic(args.data, args.split)
-    result = evaluate_wic(arguments.load_model(args), train, test, args.features, args.threshold)
-    if args.out:
-        write_text(args.out, "".join("T\n" if same else "F\n" for same in result.same))
+    options = {"split": args.split, "features": args.features, "threshold": args.threshold, "out": args.out}
+    result = wic(arguments.model(args), args.data, **options)
     print(printable(f"WiC {args.split}: {result.coverage}"))
-    print(
-        table(
-            ["", "accuracy"],
-            [["model", percent(result.accuracy)], ["majority class", percent(result.majority_accuracy)]],
-        )
-    )
-    write_json(
-        args.json,
-        {"accuracy": result.accuracy, "majority_accuracy": result.majority_accuracy, **result.coverage._asdict()},
-    )
+    rows = [["model", percent(result.accuracy)], ["majority class", percent(result.majority_accuracy)]]
+    print(table(["", "accuracy"], rows))
+    write_figures(args.json, result.figures())

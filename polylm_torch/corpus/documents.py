@@ -1,53 +1,53 @@
 """The one reader of users' raw text. docs/text.md lists what it takes."""
 
-import html
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, dropwhile, islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from polylm_torch.corpus.counting import pieces
-from polylm_torch.corpus.layouts import DOCUMENT_TAG, ENDS_SENTENCE, TIMES, recognise_layout
-from polylm_torch.errors import InputError
+from polylm_torch.corpus.cleaning import spoken, unwrapped
+from polylm_torch.corpus.edits import EditedText
+from polylm_torch.corpus.layouts import LAYOUTS, Line, in_blocks, recognise_layout
+from polylm_torch.corpus.paragraphs import POS_MARK, Document, Paragraph, clean_paragraphs, running_text
+from polylm_torch.corpus.treebanks import read_treebank
+from polylm_torch.errors import InputError, require_choice
 from polylm_torch.files import read_lines
-from polylm_torch.text.characters import blanked
-from polylm_torch.text.forms import is_in_wordnet, is_known
-from polylm_torch.text.languages import count_words, require_english
+from polylm_torch.text.languages import SAMPLE_CHARACTERS, require_english_text, require_language_code
+from polylm_torch.text.streams.base import TokenStream
 
-_HEAD_LINES, _HEAD_CHARACTERS = 1000, 100_000  # from which a file's layout and language are judged
-_LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
+_HEAD_LINES, _HEAD_CHARACTERS = 1000, 100_000  # from which a file's layout is judged
 
 _FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
-_ESCAPED_TAG = re.compile(r"&lt;/?[a-z]{2,20}(?: [a-z]{2,20}=[^&]{0,300}?)?/?&gt;")
-_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
-_WIKITEXT_JOIN = re.compile(r" @([-.,])@ ")
-_ITALICS = re.compile(r"(?<!\w)_(?=\S)([^_]{1,300})(?<=\S)_(?!\w)")
-_BROKEN_WORD = re.compile(r"(?<!\w)(\w{1,40})([-\u00ad])\s*\n\s*(\w+)")
-_SUBTITLE_STYLE = re.compile(r"</?[a-zA-Z][^<>]{0,100}>|\{\\[^{}]{0,100}\}")
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG")
 
-
-class Line(NamedTuple):
-    number: int
-    text: str  # as the user has it; of a JSON record, its text field
+Source = PathLike[str] | str
+Texts = Source | Iterable[Source]  # a file or folder, a list of them, or a list of the texts themselves
 
 
-class Document(NamedTuple):
+class Block(NamedTuple):
+    """Lines that belong together. Its paragraphs' offsets lead back to those lines, joined by line feeds."""
+
+    lines: list[Line]
+    paragraphs: list[Paragraph]
+
+
+class OpenFile(NamedTuple):
     path: Path | None
     layout: str
-    blocks: Iterator[list[Line]]  # every line is in one, with the others of its paragraph
+    blocks: Iterator[Block]  # every line is in one
 
 
-class Paragraph(NamedTuple):
-    path: Path | None
-    line: int  # where it starts
-    text: str
+_RawBlock = tuple[list[Line], Iterable[EditedText]]  # lines, and their paragraphs before cleaning
+
+
+@dataclass
+class _Position:
+    characters: int = 0  # of clean text so far, in all the files of one reading
 
 
 @dataclass(frozen=True)
@@ -57,21 +57,30 @@ class Reader:
     text_field: str = "text"
     pretokenized: bool = False
     language: str | None = None  # for joining a word that a line break divides
-    texts: Sequence[str] = ()  # documents in memory, with a paragraph on each line
+    texts: Sequence[str] = ()  # documents in memory
+    group: str = ""  # that its documents belong to
 
-    @classmethod
-    def of(cls, given: Any, **options: Any) -> "Reader":
-        """From Python: a path, a list of paths, or a list of texts."""
+    def __post_init__(self) -> None:
+        require_choice("text_format", self.layout, (*LAYOUTS, None))
+        if not isinstance(self.text_field, str):
+            raise InputError(f"text_field is the name of a field, not {self.text_field!r:.40}")
+        if self.language is not None:
+            require_language_code(self.language)
+
+    def reading(self, given: Texts, group: str = "") -> "Reader":
+        """A reader with these options, of a path, a list of paths, or a list of texts."""
+        if not isinstance(given, str | PathLike | Iterable) or isinstance(given, Mapping) or hasattr(given, "columns"):
+            raise InputError(f"a text is a path, a list of paths or a list of strings, not {type(given).__name__}")
         items = [given] if isinstance(given, str | PathLike) else list(given)
         for number, item in enumerate(items):
             if not isinstance(item, str | PathLike):
                 raise InputError(f"text {number} is {item!r:.40}, and neither a string nor a path")
         # A mistyped name must not pass for a very short corpus.
-        if not isinstance(given, str) and not all(map(_is_path, items)):
-            if any(isinstance(item, PathLike) for item in items):
-                raise InputError("give a list of paths or a list of texts, not one of both")
-            return cls([], texts=list(map(str, items)), **options)
-        return cls([Path(item).expanduser() for item in items], **options)
+        if isinstance(given, str) or all(map(_is_path, items)):
+            return replace(self, sources=[Path(item).expanduser() for item in items], group=group)
+        if any(isinstance(item, PathLike) for item in items):
+            raise InputError("give a list of paths or a list of texts, not one of both")
+        return replace(self, texts=list(map(str, items)), group=group)
 
     def files(self) -> list[Path | None]:
         """A folder stands for the files in it and below it, other than hidden ones."""
@@ -88,34 +97,74 @@ class Reader:
                 files.append(source)
         return files
 
-    def documents(self) -> Iterator[Document]:
+    def open_files(self) -> Iterator[OpenFile]:
         """A source that is missing is refused at once, and not when its turn comes."""
-        in_memory = Document(None, "jsonl", ([Line(number, text)] for number, text in enumerate(self.texts, 1)))
-        return chain(map(self._open, self.files()), [in_memory] if self.texts else [])
+        position = _Position()
+        in_memory = [self._open_texts(position)] if self.texts else []
+        return chain((self._open(path, position) for path in self.files()), in_memory)
 
-    def paragraphs(self, must_be_english: bool = False, other_scripts_too: bool = True) -> Iterator[str]:
-        """Clean text, a paragraph at a time. A very long one comes in parts."""
-        paragraphs = (paragraph.text for paragraph in self.located_paragraphs())
-        name = self.sources[0] if len(self.sources) == 1 else None
-        return _if_english(paragraphs, name or "the text", other_scripts_too) if must_be_english else paragraphs
+    def paragraphs(self) -> Iterator[Paragraph]:
+        return _paragraphs_in(self.open_files())
 
-    def located_paragraphs(self) -> Iterator[Paragraph]:
-        return chain.from_iterable(map(self._paragraphs, self.documents()))
+    @property
+    def is_typed(self) -> bool:
+        """Whether the text comes from a keyboard, so that each line wants its answer before the next comes."""
+        return list(self.sources) == [None] and os.isatty(0)
+
+    def open_files_for(self, stream: TokenStream, other_scripts_too: bool = True) -> Iterator[OpenFile]:
+        """In a stream's language. An English one gets no text that plainly is not, unless the user has insisted."""
+        files = replace(self, language=stream.language).open_files()
+        if stream.language != "en" or self.language or self.is_typed:
+            return files
+        return _if_english(files, other_scripts_too)
+
+    def paragraphs_for(self, stream: TokenStream, other_scripts_too: bool = True) -> Iterator[Paragraph]:
+        return _paragraphs_in(self.open_files_for(stream, other_scripts_too))
 
     def require_rereadable(self, reason: str) -> None:
         if pipe := next((path for path in self.files() if path and not path.is_file()), None):
             raise InputError(f"{pipe} is no regular file, and {reason}; save the text first")
 
-    def _open(self, path: Path | None) -> Document:
+    def _open(self, path: Path | None, position: _Position) -> OpenFile:
         numbered = read_lines(path, keep_blank=True, verbatim=True)
-        lines = (Line(number, text.removeprefix("\ufeff")) for number, text in numbered)
-        layout = self.layout or ("lines" if self.pretokenized else None)
-        if layout is None:
-            head = _first(lines)
-            layout, lines = recognise_layout(path, [line.text for line in head]), (line for line in chain(head, lines))
+        lines: Iterator[Line] = (Line(number, text.removeprefix("\ufeff")) for number, text in numbered)
+        head = [] if self.is_typed else _first(lines)
+        texts = [line.text for line in head]
+        layout = self.layout or ("lines" if self.pretokenized else recognise_layout(path, texts))
+        document = Document(str(path or ""), self.group, marks_pos=any(map(POS_MARK.search, texts)))
+        blocks = self._running_text(chain(head, lines), layout, path)
+        return OpenFile(path, layout, self._cleaned(blocks, document, position))
+
+    def _open_texts(self, position: _Position) -> OpenFile:
+        layout = self.layout if self.layout in ("lines", "wrapped") else None
+        lines = (Line(number, text) for number, text in enumerate(self.texts, 1))
+        blocks = (([line], running_text(line.text, layout, self.language or "en")) for line in lines)
+        document = Document(group=self.group, marks_pos=any(map(POS_MARK.search, self.texts[:_HEAD_LINES])))
+        return OpenFile(None, "jsonl", self._cleaned(blocks, document, position))
+
+    def _running_text(self, lines: Iterator[Line], layout: str, path: Path | None) -> Iterator[_RawBlock]:
+        language = self.language or "en"
         if layout == "jsonl":
-            return Document(path, layout, ([self._record(line, path)] for line in lines))
-        return Document(path, layout, ([line] for line in lines) if layout == "lines" else _blocks(lines, layout))
+            for record in (self._record(line, path) for line in lines):
+                yield [record], running_text(record.text, "lines" if self.pretokenized else None, language)
+        elif layout == "conllu":
+            for sentence in read_treebank(lines, path or "standard input"):
+                yield [Line(sentence.line, sentence.text)], [EditedText(sentence.text)]
+        elif layout == "wrapped":
+            for block, is_text in _with_notices_told_apart(in_blocks(lines, layout)):
+                yield block, [unwrapped(_joined(block), language)] if is_text else []
+        else:
+            for block in in_blocks(lines, layout):
+                yield block, [spoken(_joined(block)) if layout == "subtitles" else _joined(block)]
+
+    def _cleaned(self, blocks: Iterable[_RawBlock], document: Document, position: _Position) -> Iterator[Block]:
+        for lines, parts in blocks:
+            paragraphs: list[Paragraph] = []
+            for part in parts:
+                paragraphs += clean_paragraphs(part, document, lines[0].number, position.characters, self.pretokenized)
+                if paragraphs:
+                    position.characters = paragraphs[-1].position + len(paragraphs[-1].text)
+            yield Block(lines, paragraphs)
 
     def _record(self, line: Line, path: Path | None) -> Line:
         if not line.text.strip():
@@ -129,30 +178,6 @@ class Reader:
             fields = f"; it has {', '.join(islice(record, 10))}" if isinstance(record, dict) else ""
             raise InputError(f"{where}: the record has no text under {self.text_field!r} (--text_field){fields}")
         return Line(line.number, record[self.text_field] or "")
-
-    def _paragraphs(self, document: Document) -> Iterator[Paragraph]:
-        blocks = (Line(block[0].number, "\n".join(line.text for line in block)) for block in document.blocks)
-        for number, text in self._running_text(blocks, document.layout):
-            text = blanked(text if self.pretokenized else _without_markup(text)).replace("\n", " ").strip()
-            yield from (Paragraph(document.path, number, piece) for piece in pieces(text))
-
-    def _running_text(self, blocks: Iterable[Line], layout: str) -> Iterable[Line]:
-        if layout == "jsonl":
-            return (Line(number, paragraph) for number, text in blocks for paragraph in text.splitlines())
-        if layout == "wrapped":
-            return (Line(number, self._unwrapped(text)) for number, text in _inside_book(blocks))
-        if layout == "conllu":
-            return (Line(number, _conllu_sentence(text)) for number, text in blocks)
-        return _spoken(blocks) if layout == "subtitles" else blocks
-
-    def _unwrapped(self, text: str) -> str:
-        return " ".join(_ITALICS.sub(r"\1", _BROKEN_WORD.sub(self._joined, text)).split())
-
-    def _joined(self, match: re.Match[str]) -> str:
-        before, hyphen, after = match.groups()
-        whole, hyphenated = before + after, f"{before}-{after}"
-        is_whole = is_known(whole, self.language or "en") and not is_in_wordnet(hyphenated.lower())
-        return whole if is_whole or hyphen != "-" else hyphenated
 
 
 def _is_path(item: str | PathLike[str]) -> bool:
@@ -172,69 +197,42 @@ def _first(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def _if_english(paragraphs: Iterator[str], name: object, other_scripts_too: bool) -> Iterator[str]:
-    head = [line.text for line in _first(Line(0, text) for text in paragraphs)]
-    require_english(count_words(" ".join(head)), name, other_scripts_too)
-    yield from chain(head, paragraphs)
+def _paragraphs_in(files: Iterable[OpenFile]) -> Iterator[Paragraph]:
+    return (paragraph for file in files for block in file.blocks for paragraph in block.paragraphs)
 
 
-def _blocks(lines: Iterable[Line], layout: str) -> Iterator[list[Line]]:
-    """A blank line is a block of its own. In wrapped text, an indented line after a sentence also starts one."""
-    block: list[Line] = []
-    for line in lines:
-        last = block[-1].text if block else ""
-        is_indented = line.text[:1].isspace() and not last[:1].isspace()
-        is_new = layout == "wrapped" and (is_indented or len(block) >= _LONGEST_BLOCK) and ENDS_SENTENCE.search(last)
-        if block and (is_new or not line.text.strip() or not last.strip() or len(block) >= 10 * _LONGEST_BLOCK):
-            yield block
-            block = []
-        block.append(line)
-    if block:
-        yield block
+def _if_english(files: Iterator[OpenFile], other_scripts_too: bool) -> Iterator[OpenFile]:
+    """The files, once their first paragraphs have been judged. Short ones are judged together."""
+    opened = []
+    texts: list[str] = []
+    size = 0
+    while size < SAMPLE_CHARACTERS and (file := next(files, None)):
+        head = []
+        while size < SAMPLE_CHARACTERS and (block := next(file.blocks, None)):
+            head.append(block)
+            texts += (paragraph.text for paragraph in block.paragraphs)
+            size += sum(len(line.text) for line in block.lines)
+        opened.append(file._replace(blocks=chain(head, file.blocks)))
+    name = opened[0].path if len(opened) == 1 else None
+    require_english_text(texts, name or "the text", other_scripts_too)
+    yield from chain(opened, files)
 
 
-def _inside_book(blocks: Iterable[Line]) -> Iterator[Line]:
-    """Without the notices that Project Gutenberg puts before a book, and its licence after it."""
-    blocks = iter(blocks)
+def _joined(block: list[Line]) -> EditedText:
+    return EditedText("\n".join(line.text for line in block))
+
+
+def _with_notices_told_apart(blocks: Iterator[list[Line]]) -> Iterator[tuple[list[Line], bool]]:
+    """Each block, with False for the notices that Project Gutenberg puts before a book and its licence after it."""
+
+    def mark_in(block: list[Line]) -> str | None:
+        match = _GUTENBERG.search(_joined(block).text)
+        return match[1] if match else None
+
     head = list(islice(blocks, 100))
-    is_inside = not any((mark := _GUTENBERG.search(block.text)) and mark[1] == "START" for block in head)
+    is_inside = "START" not in map(mark_in, head)
     for block in chain(head, blocks):
-        if mark := _GUTENBERG.search(block.text):
-            is_inside = mark[1] == "START"
-        elif is_inside:
-            yield block
-
-
-def _conllu_sentence(block: str) -> str:
-    if written := re.search(r"^# *text *= *(.*)", block, re.MULTILINE):
-        return written[1]
-    rows = (line.split("\t") for line in block.split("\n"))
-    return " ".join(row[1] for row in rows if len(row) == 10 and row[0].isdecimal())
-
-
-def _spoken(blocks: Iterable[Line]) -> Iterator[Line]:
-    """What follows the times in each subtitle. A sentence can run over several."""
-    sentence: list[str] = []
-    first = 0
-    for number, text in blocks:
-        first = first if sentence else number
-        spoken = islice(dropwhile(_is_no_time, text.split("\n")), 1, None)
-        sentence += (_SUBTITLE_STYLE.sub("", line) for line in spoken)
-        if sentence and (ENDS_SENTENCE.search(sentence[-1]) or len(sentence) >= _LONGEST_BLOCK):
-            yield Line(first, " ".join(sentence))
-            sentence = []
-    yield Line(first, " ".join(sentence))
-
-
-def _is_no_time(line: str) -> bool:
-    return not TIMES.match(line)
-
-
-def _without_markup(text: str) -> str:
-    """That of WikiExtractor, of WikiText and of terminals."""
-    if DOCUMENT_TAG.fullmatch(text):
-        return ""
-    text = _WIKITEXT_JOIN.sub(r"\1", _TERMINAL_COLOUR.sub("", text).strip())
-    if text.startswith("= ") and text.endswith(" ="):  # a heading
-        text = text.strip("= ")
-    return _ENTITY.sub(lambda match: html.unescape(match[0]), _ESCAPED_TAG.sub(" ", text)) if "&" in text else text
+        mark = mark_in(block)
+        if mark:
+            is_inside = mark == "START"
+        yield block, is_inside and not mark

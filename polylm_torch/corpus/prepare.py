@@ -22,7 +22,6 @@ from polylm_torch.files import new_folder, read_json, write_text
 from polylm_torch.text.characters import canonical
 from polylm_torch.text.streams import new_stream, saved_stream
 from polylm_torch.text.streams.base import TokenStream, flatten
-from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary_files import format_counts
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
@@ -56,7 +55,12 @@ class Preparer:
 
     @property
     def lemmatises(self) -> bool:
-        return isinstance(self.stream, LemmaStream) and not self.keeps_tokens
+        return self.stream.has_lemmas and not self.keeps_tokens
+
+    @property
+    def keeps_raw_text(self) -> bool:
+        """Word pieces are cut as the corpus is read, so it gets no tokens, and no vocabulary."""
+        return self.stream.has_pieces
 
     def __call__(self, paragraphs: list[str]) -> Result:
         lines: list[str] = []
@@ -64,7 +68,7 @@ class Preparer:
         for paragraph in paragraphs:
             tokens = self._tokens(paragraph)
             counts.update(as_counted(tokens, self.stream.spelling))
-            if self.stream.has_pieces:  # which are cut as the corpus is read
+            if self.keeps_raw_text:
                 lines.append(paragraph + "\n")
                 continue
             lines += (" ".join(example) + "\n" for example in split_examples(tokens, self.max_seq_len - 2, self.stream))
@@ -73,7 +77,7 @@ class Preparer:
         return "".join(lines), counts
 
     def _tokens(self, paragraph: str) -> list[str]:
-        if self.keeps_tokens or self.stream.has_pieces:
+        if self.keeps_tokens or self.keeps_raw_text:
             return paragraph.split()
         if self.pretokenized:
             tokens = flatten(self.stream.analyse(paragraph.split()))[0]
@@ -95,33 +99,35 @@ def choose_preparer(
         preparer = Preparer(
             new_stream("plain" if keeps_tokens else stream or "lemmas", language), keeps_tokens=keeps_tokens
         )
-    if max_seq_len is not None and max_seq_len < 4:
-        raise InputError(f"max_seq_len is 4 or more, not {max_seq_len}")
     return replace(preparer, pretokenized=pretokenized, max_seq_len=max_seq_len or preparer.max_seq_len)
 
 
 def prepare(reader: Reader, folder: Path, preparer: Preparer, workers: int = 0) -> Counter[str]:
     """Write a new folder and return the counts. 0 workers means all cores."""
-    stream, counts = preparer.stream, Counter[str]()
-    # The English tokeniser has no rule for other scripts, so those are safe from it.
-    is_unasked = stream.language == "en" and not (reader.language or preparer.keeps_tokens or stream.has_pieces)
-    jobs = _jobs(reader.paragraphs(must_be_english=is_unasked, other_scripts_too=preparer.lemmatises))
+    stream = preparer.stream
+    counts: Counter[str] = Counter()
+    if preparer.keeps_tokens or preparer.keeps_raw_text:
+        paragraphs = reader.paragraphs()
+    else:  # the English tokeniser has no rule for other scripts, so those are safe from it
+        paragraphs = reader.paragraphs_for(stream, other_scripts_too=preparer.lemmatises)
+    jobs = _jobs(paragraph.text for paragraph in paragraphs)
+    workers = 1 if preparer.keeps_raw_text else workers or _cores()
     with new_folder(folder) as scratch:
         with (
             open(scratch / CORPUS_FILE, "w", encoding="utf-8", newline="\n") as corpus,
             tqdm(unit=" tokens", unit_scale=True, disable=None, leave=False) as bar,
         ):
-            for text, job_counts in _in_parallel(preparer, jobs, 1 if stream.has_pieces else workers or _cores()):
+            for text, job_counts in _in_parallel(preparer, jobs, workers):
                 corpus.write(text)
                 counts.update(job_counts)
                 bar.update(job_counts.total())
         if not counts:
             raise InputError(f"{', '.join(map(str, reader.sources)) or 'the list'}: no text found")
-        if not stream.has_pieces:
+        if not preparer.keeps_raw_text:
             _require_segmented(counts)
             write_text(scratch / "vocab.txt", format_counts(counts.items(), stream.spelling))
-        if not stream.has_pieces and (reader.language or not preparer.keeps_tokens):
-            write_text(scratch / STREAM_FILE, json.dumps({"name": stream.name, **asdict(stream)}) + "\n")
+            if reader.language or not preparer.keeps_tokens:
+                write_text(scratch / STREAM_FILE, json.dumps({"name": stream.name, **asdict(stream)}) + "\n")
     return counts
 
 

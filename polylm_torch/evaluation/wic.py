@@ -6,14 +6,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
+import torch.nn.functional as F
 
+from polylm_torch.corpus.paragraphs import Paragraph
+from polylm_torch.corpus.tables import split_cells
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Coverage, Instance, as_query, coverage
+from polylm_torch.evaluation.coverage import Coverage, coverage
 from polylm_torch.files import read_lines
-from polylm_torch.inference.queries import layer_outputs, sense_choices, usual_reading
+from polylm_torch.inference.passes import layer_views, read_vectors, usual_reading
+from polylm_torch.occurrences.entries import Entry
+from polylm_torch.occurrences.lemmas import is_form_of
+from polylm_torch.occurrences.occurrence import Occurrence
+from polylm_torch.occurrences.vectors import queries_of, senses_from_vectors
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.forms import POS_NAMES, is_form_of
+from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
 FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2)}
@@ -21,23 +27,28 @@ FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2)}
 _PAIRS_AT_ONCE = 1024
 
 
-class Pair(NamedTuple):
-    lemma: str
-    pos: str
+class WicPair(NamedTuple):
+    entry: Entry
     sides: list[tuple[list[str], int]]  # two tokenised sentences, each with its focus
 
 
 class WicSet(NamedTuple):
-    pairs: list[Pair]
+    pairs: list[WicPair]
     gold: np.ndarray | None
 
 
 @dataclass(frozen=True)
 class WicResult:
+    """What `polylm wic` finds. Accuracies are from 0 to 1."""
+
     same: np.ndarray  # the answers for the evaluated set
     coverage: Coverage
     accuracy: float | None  # None with no gold labels
     majority_accuracy: float | None  # of always giving the training set's commoner answer
+
+    def figures(self) -> dict[str, object]:
+        """What `--json` writes."""
+        return {"accuracy": self.accuracy, "majority_accuracy": self.majority_accuracy, **self.coverage._asdict()}
 
 
 def read_wic(folder: Path, name: str) -> WicSet:
@@ -59,11 +70,12 @@ def read_wic(folder: Path, name: str) -> WicSet:
     return WicSet(pairs, np.array(gold))
 
 
-def _pair(line: str, where: str) -> Pair:
-    fields = [field.strip() for field in line.strip().split("\t")]
+def _pair(line: str, where: str) -> WicPair:
+    fields = [field.strip() for field in split_cells(line.strip(), "\t")]
     if len(fields) != 5 or fields[1].lower() not in POS_NAMES or not re.fullmatch(r"\d{1,9}-\d{1,9}", fields[2]):
         raise InputError(f"{where}: expected five tab-separated fields: lemma, N or V, i-j, and two sentences")
-    lemma, pos, sides = fields[0].lower(), POS_NAMES[fields[1].lower()], []
+    entry = Entry(fields[0].lower(), POS_NAMES[fields[1].lower()])
+    sides = []
     for sentence, position in zip(fields[3:], map(int, fields[2].split("-")), strict=True):
         spans, tokens = [match.span() for match in re.finditer(r"\S+", sentence)], tokenise(sentence)
         start, end = spans[position] if position < len(spans) else (0, 0)
@@ -71,12 +83,12 @@ def _pair(line: str, where: str) -> Pair:
         if not inside:
             raise InputError(f"{where}: a sentence of {len(spans)} words has no word at position {position}")
         # A word can be several tokens, as in `well-known`. The lemma's is the one to mask.
-        focus = next((index for index in inside if is_form_of(tokens[index].text, lemma, "en")), inside[0])
+        focus = next((index for index in inside if is_form_of(tokens[index].text, entry.lemma, "en")), inside[0])
         sides.append((map_tokens([token.text for token in tokens]), focus))
-    return Pair(lemma, pos, sides)
+    return WicPair(entry, sides)
 
 
-def features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
+def features(model: SenseModel, pairs: list[WicPair]) -> np.ndarray:
     """For each pair, the cosine of the two contextual vectors, and the dot product of the two sense distributions.
 
     Where the word is visible, the cosines at the inner layers follow. They tell more than the last, which predicts.
@@ -85,20 +97,21 @@ def features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
     return np.concatenate([_features(model, pairs[start : start + _PAIRS_AT_ONCE]) for start in starts])
 
 
-def _features(model: SenseModel, pairs: list[Pair]) -> np.ndarray:
-    instances = [
-        Instance(model.stream.analyse(words), focus, lemma, pos)
-        for lemma, pos, sides in pairs
+def _features(model: SenseModel, pairs: list[WicPair]) -> np.ndarray:
+    occurrences = [
+        Occurrence.of_word(Paragraph.of_words(words, model.stream), focus, entry)
+        for entry, sides in pairs
         for words, focus in sides
     ]
-    queries = [as_query(model, instance) for instance in instances]
-    layers = range(-1, model.config.n_prediction_layers - 1 if model.reads_visible else 0)
-    vectors = layer_outputs(model, queries, layers, "prediction", usual_reading(model))
-    qp = sense_choices(model, [query.target for query in queries], torch.from_numpy(vectors[0])).numpy()
-    vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
-    last, *inner = (vectors[:, ::2] * vectors[:, 1::2]).sum(2)
-    same_sense = np.where([pair.lemma in model for pair in pairs], (qp[::2] * qp[1::2]).sum(1), 1)
-    return np.stack([last, same_sense, *inner], 1)
+    reading = usual_reading(model)
+    inner_layers = range(model.config.n_prediction_layers - 1) if reading.is_visible else []
+    vectors = read_vectors(
+        model, queries_of(model, occurrences, reading), reading, layer_views(model, [-1, *inner_layers])
+    )
+    qp = senses_from_vectors(model, occurrences, vectors[:, 0])
+    same_sense = [first @ second for first, second in zip(qp[::2], qp[1::2], strict=True)]
+    cosines = F.cosine_similarity(vectors[::2], vectors[1::2], 2).numpy()
+    return np.column_stack([cosines[:, 0], same_sense, cosines[:, 1:]])
 
 
 def evaluate_wic(
@@ -114,6 +127,8 @@ def evaluate_wic(
         same = LogisticRegression().fit(features(model, train.pairs), train.gold).predict(values)
     else:
         same = values[:, 0] >= (np.median(values) if threshold is None else threshold)
+    covered = coverage(model, [pair.entry for pair in test.pairs])
+    if test.gold is None:
+        return WicResult(same, covered, None, None)
     majority = train.gold.mean() >= 0.5
-    accuracies = (None if test.gold is None else float((test.gold == answers).mean()) for answers in (same, majority))
-    return WicResult(same, coverage(model, [pair.lemma for pair in test.pairs]), *accuracies)
+    return WicResult(same, covered, float((test.gold == same).mean()), float((test.gold == majority).mean()))

@@ -7,12 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Coverage, Instance, Item, coverage, lemma_sense_probabilities
+from polylm_torch.evaluation.coverage import Coverage, coverage
 from polylm_torch.evaluation.wordnet import WordNetSense, read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus
+from polylm_torch.occurrences.entries import Entry
+from polylm_torch.occurrences.lemmas import is_form_of
+from polylm_torch.occurrences.occurrence import Occurrence
+from polylm_torch.occurrences.vectors import all_sense_probabilities
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.forms import is_form_of
 from polylm_torch.text.streams.base import TokenStream
 
 
@@ -26,10 +30,16 @@ class WsdOptions:
 
 @dataclass(frozen=True)
 class WsdResult:
+    """What `polylm wsd` finds for one test set. Accuracies are from 0 to 1."""
+
     answers: dict[str, str]  # a sense key for each instance
     coverage: Coverage
     accuracy: float | None  # equal to F1, since every instance is answered; None with no gold keys
     first_sense_accuracy: float | None
+
+    def figures(self) -> dict[str, object]:
+        """What `--json` writes for it."""
+        return {"f1": self.accuracy, "first_sense_f1": self.first_sense_accuracy, **self.coverage._asdict()}
 
 
 def evaluate_wsd(
@@ -39,28 +49,28 @@ def evaluate_wsd(
     wordnet_folder: Path,
     options: WsdOptions,
 ) -> dict[str, WsdResult]:
-    items = {instance.item for test in tests.values() for instance in test.instances.values()}
-    wordnet = read_wordnet(wordnet_folder, items)
-    if missing := sorted(items - wordnet.keys()):
+    entries = {instance.entry for test in tests.values() for instance in test.instances.values()}
+    wordnet = read_wordnet(wordnet_folder, entries)
+    if missing := sorted(entry.lemma for entry in entries - wordnet.keys()):
         raise InputError(
             f"{wordnet_folder} lacks {len(missing)} lemmas of the test sets, such as {missing[0]}; is it WordNet 3.0?"
         )
-    decidable = {item: senses for item, senses in wordnet.items() if model.n_senses(item[0]) > 1 and "_" not in item[0]}
+    decidable = {
+        x: senses for x, senses in wordnet.items() if model.n_senses(x.word_in(model)) > 1 and "_" not in x.lemma
+    }
     mappings = _fit(model, _examples(train, decidable, model.stream, options), options)
 
     results = {}
     for name, test in tests.items():
-        instances = list(test.instances.values())
-        first = {id_: wordnet[instance.item][0].key for id_, instance in test.instances.items()}
-        answers = dict(first)
-        for id_, instance, q in zip(
-            first, instances, lemma_sense_probabilities(model, instances, options.source), strict=True
-        ):
-            if instance.item in mappings:
-                keys, mapping = mappings[instance.item]
+        first_senses = {id_: wordnet[instance.entry][0].key for id_, instance in test.instances.items()}
+        answers = dict(first_senses)
+        probabilities = all_sense_probabilities(model, list(test.instances.values()), options.source)
+        for (id_, instance), q in zip(test.instances.items(), probabilities, strict=True):
+            if instance.entry in mappings:
+                keys, mapping = mappings[instance.entry]
                 answers[id_] = keys[int((q @ mapping).argmax())]
-        lemmas = [instance.lemma for instance in instances]
-        results[name] = WsdResult(answers, coverage(model, lemmas), _accuracy(answers, test), _accuracy(first, test))
+        covered = coverage(model, (instance.entry for instance in test.instances.values()))
+        results[name] = WsdResult(answers, covered, _accuracy(answers, test), _accuracy(first_senses, test))
     return results
 
 
@@ -69,27 +79,27 @@ def _accuracy(answers: Mapping[str, str], test: WsdCorpus) -> float | None:
 
 
 def _examples(
-    train: WsdCorpus | None, wordnet: Mapping[Item, Sequence[WordNetSense]], stream: TokenStream, options: WsdOptions
-) -> Iterator[tuple[Instance, str]]:
+    train: WsdCorpus | None, wordnet: Mapping[Entry, Sequence[WordNetSense]], stream: TokenStream, options: WsdOptions
+) -> Iterator[tuple[Occurrence, str]]:
     """Labelled instances: the corpus's own, then those made from WordNet's glosses."""
     if train:
-        yield from (
-            (train.instances[id_], keys[0]) for id_, keys in train.gold.items() if train.instances[id_].item in wordnet
-        )
-    for (lemma, pos), senses in wordnet.items():
+        labelled = ((train.instances[id_], keys[0]) for id_, keys in train.gold.items())
+        yield from ((instance, key) for instance, key in labelled if instance.entry in wordnet)
+    for entry, senses in wordnet.items():
         for sense in senses:
             if options.definitions:
-                words = f'" {lemma} " means " {sense.definition} "'.split()
-                yield Instance(stream.analyse(words), 1, lemma, pos), sense.key
-            for words in map(str.split, sense.examples if options.usage_examples else ()):
-                is_form = [is_form_of(word, lemma, "en") for word in words]
+                words = f'" {entry.lemma} " means " {sense.definition} "'.split()
+                yield Occurrence.of_word(Paragraph.of_words(words, stream), 1, entry), sense.key
+            examples = sense.examples if options.usage_examples else []
+            for words in map(str.split, examples):
+                is_form = [is_form_of(word, entry.lemma, "en") for word in words]
                 if any(is_form):
-                    yield Instance(stream.analyse(words), is_form.index(True), lemma, pos), sense.key
+                    yield Occurrence.of_word(Paragraph.of_words(words, stream), is_form.index(True), entry), sense.key
 
 
 def _fit(
-    model: SenseModel, examples: Iterator[tuple[Instance, str]], options: WsdOptions
-) -> dict[Item, tuple[list[str], np.ndarray]]:
+    model: SenseModel, examples: Iterator[tuple[Occurrence, str]], options: WsdOptions
+) -> dict[Entry, tuple[list[str], np.ndarray]]:
     """For each lemma, its keys in alphabetical order and the probability [senses, keys] of a key given a sense."""
     seen: Counter[str] = Counter()
     kept = []
@@ -97,13 +107,12 @@ def _fit(
         seen[key] += 1
         if seen[key] <= options.max_examples_per_sense:
             kept.append((instance, key))
-    mass: dict[Item, dict[str, np.ndarray]] = defaultdict(dict)
-    for (instance, key), p in zip(
-        kept, lemma_sense_probabilities(model, [x for x, _ in kept], options.source), strict=True
-    ):
-        mass[instance.item][key] = mass[instance.item].get(key, 0) + p.astype(np.float64)
+    mass: dict[Entry, dict[str, np.ndarray]] = defaultdict(dict)
+    probabilities = all_sense_probabilities(model, [instance for instance, _ in kept], options.source)
+    for (instance, key), p in zip(kept, probabilities, strict=True):
+        mass[instance.entry][key] = mass[instance.entry].get(key, 0) + p.astype(np.float64)
     mappings = {}
-    for item, by_key in mass.items():
+    for entry, by_key in mass.items():
         table = np.stack([by_key[key] for key in sorted(by_key)], 1)
-        mappings[item] = sorted(by_key), table / np.maximum(table.sum(1, keepdims=True), 1e-300)
+        mappings[entry] = sorted(by_key), table / np.maximum(table.sum(1, keepdims=True), 1e-300)
     return mappings

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Instance
 from polylm_torch.evaluation.xml import Node, read_xml
 from polylm_torch.files import read_lines
+from polylm_torch.occurrences.entries import Entry
+from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens
 
 
 class WsdCorpus(NamedTuple):
-    instances: dict[str, Instance]  # by id
+    instances: dict[str, Occurrence]  # by id
     gold: dict[str, list[str]]  # empty if there is no key file
 
 
@@ -49,7 +51,7 @@ def read_corpus(path: Path, model: SenseModel) -> WsdCorpus:
     return WsdCorpus(instances, gold)
 
 
-def _instances(text: Node, model: SenseModel) -> Iterator[tuple[str, Instance]]:
+def _instances(text: Node, model: SenseModel) -> Iterator[tuple[str, Occurrence]]:
     """A whole text is one sequence, so windows cross sentences."""
     pieces: list[str] = []
     marked = []
@@ -61,9 +63,7 @@ def _instances(text: Node, model: SenseModel) -> Iterator[tuple[str, Instance]]:
             if start == len(pieces) or node.require("pos").lower() not in POS_NAMES:
                 raise InputError(f"{node.where}: an instance needs a word, and the pos NOUN, VERB, ADJ or ADV")
             marked.append((node, start))
-    words = model.stream.analyse(pieces)
+    paragraph = Paragraph.of_words(pieces, model.stream)
     for node, focus in marked:
-        yield (
-            node.require("id"),
-            Instance(words, focus, node.require("lemma").lower(), POS_NAMES[node.require("pos").lower()]),
-        )
+        entry = Entry(node.require("lemma").lower(), POS_NAMES[node.require("pos").lower()])
+        yield node.require("id"), Occurrence.of_word(paragraph, focus, entry)

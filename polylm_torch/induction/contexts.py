@@ -1,54 +1,55 @@
-"""The contextual vectors of a sample of some words' occurrences in a corpus."""
+"""The contextual vectors of a sample of some tokens in a prepared corpus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
-from polylm_torch.corpus.occurrences import sample_occurrences
 from polylm_torch.corpus.store import Corpus
-from polylm_torch.inference.queries import masked_batch
-from polylm_torch.model.batch import Batch
+from polylm_torch.inference.passes import Query, Reading, read_vectors
+from polylm_torch.occurrences.sampling import Sampler
+from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.vocabulary import Vocabulary
 
-_ROWS = 64
-_TOKENS_A_MASK = 16  # a row serves several occurrences, but keeps most of its context
+_READING = Reading(tokens_a_mask=16)  # a pass serves several occurrences, but keeps most of its context
+_SCANNED_AT_ONCE, _READ_AT_ONCE = 1 << 22, 1 << 14
 
 
-@torch.no_grad()
 def sample_contexts(
     model: SenseModel, corpus: Corpus, words: Sequence[int], per_word: int, seed: int
 ) -> dict[int, Tensor]:
-    """For each word that occurs, r [N, D] at about `per_word` of its occurrences, masked, in float16."""
-    network, places = model.network, sample_occurrences(corpus, words, per_word, np.random.default_rng([seed, 3]))
+    """For each token id that occurs, r [N, D] at up to `per_word` of its places, masked, in float16."""
+    places = _sample_places(corpus, words, per_word, np.random.default_rng([seed, 3]))
     vectors = torch.empty(len(places), model.config.embedding_size, dtype=torch.float16)
-    with tqdm(total=len(places), unit=" contexts", disable=None, leave=False) as bar:
-        for batch, which in _batches(corpus, model.vocabulary, places):
-            batch = batch.to(model.device)
-            r = network.predict(network.inventory(), batch.masked, batch.lengths, batch.target_positions).r
-            vectors[which] = r.half().cpu()
-            bar.update(len(which))
+    with Progress("reading contexts", len(places)) as progress:
+        for start in range(0, len(places), _READ_AT_ONCE):
+            some = places[start : start + _READ_AT_ONCE]
+            vectors[start : start + len(some)] = read_vectors(model, _queries(corpus, some), _READING)[:, 0]
+            progress.advance(len(some))
     tokens = torch.from_numpy(corpus.ids[places]).long()
     present, counts = tokens.unique(return_counts=True)
     groups = zip(present.tolist(), tokens.argsort(stable=True).split(counts.tolist()), strict=True)
     return {token: vectors[group] for token, group in groups}
 
 
-def _batches(corpus: Corpus, vocabulary: Vocabulary, places: np.ndarray) -> Iterator[tuple[Batch, np.ndarray]]:
-    """Batches that mask each place once, with the indices into `places` of their targets."""
-    examples, firsts, counts = np.unique(
-        np.searchsorted(corpus.bounds, places, "right") - 1, return_index=True, return_counts=True
-    )
-    rows = []
-    for start, end, first, n in zip(corpus.bounds[examples], corpus.bounds[examples + 1], firsts, counts, strict=True):
-        copies = -(-n // max(1, (end - start) // _TOKENS_A_MASK))
-        rows += [(start, end, np.arange(first + copy, first + n, copies)) for copy in range(copies)]
-    rows.sort(key=lambda row: row[1] - row[0])
-    for offset in range(0, len(rows), _ROWS):
-        group = rows[offset : offset + _ROWS]
-        texts = [corpus.ids[start:end] for start, end, _ in group]
-        foci = [places[which] - start for start, _, which in group]
-        yield masked_batch(vocabulary, texts, foci), np.concatenate([which for _, _, which in group])
+def _sample_places(corpus: Corpus, words: Sequence[int], per_word: int, rng: np.random.Generator) -> np.ndarray:
+    """Positions in the corpus, ascending."""
+    # The counts are known, so the sampler need only see the places that have a chance: twice as many as it keeps.
+    least_luck = np.ones(len(corpus.counts))
+    least_luck[list(words)] = 1 - 2 * per_word / np.maximum(1, corpus.counts[list(words)])
+    sampler = Sampler[int]()
+    for start in range(0, len(corpus.ids), _SCANNED_AT_ONCE):
+        ids = corpus.ids[start : start + _SCANNED_AT_ONCE]
+        luck = rng.random(len(ids))
+        for index in np.flatnonzero(luck > least_luck[ids]).tolist():
+            sampler.offer(int(ids[index]), per_word, float(luck[index]), start + index)
+    return np.array(sampler.items(), np.int64)
+
+
+def _queries(corpus: Corpus, places: np.ndarray) -> list[Query]:
+    """Each place is read in its example."""
+    examples = (np.searchsorted(corpus.bounds, places, "right") - 1).tolist()
+    ids = {x: tuple(corpus.ids[corpus.bounds[x] : corpus.bounds[x + 1]].tolist()) for x in set(examples)}
+    indices = (places - corpus.bounds[examples]).tolist()
+    return [Query.of_token(ids[example], index) for example, index in zip(examples, indices, strict=True)]

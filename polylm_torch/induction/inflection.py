@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from polylm_torch.text.forms import lemma_of
+from polylm_torch.occurrences.lemmas import likeliest_lemma
 from polylm_torch.text.words import WORD
 
 N_DIRECTIONS = 6
@@ -18,19 +18,21 @@ def inflected_words(texts: Iterable[str], language: str) -> list[str]:
     """The lemmas that the texts show best in several forms."""
     counts = defaultdict(list)
     for form, count in Counter(form for text in texts for form in WORD.findall(text)).items():
-        lemma = lemma_of(form, language)
+        lemma = likeliest_lemma(form, language)
         if count >= LEAST_OF_A_FORM and len(lemma) > 3 and form[0].islower() == lemma[0].islower():
             counts[lemma].append(count)
-    second_form = Counter({lemma: sorted(of_forms)[-2] for lemma, of_forms in counts.items() if of_forms[1:]})
+    second_form = Counter({lemma: sorted(of_forms)[-2] for lemma, of_forms in counts.items() if len(of_forms) > 1})
     return [lemma for lemma, _ in second_form.most_common(N_LEMMAS)]
 
 
 def form_differences(vectors: Tensor, forms: Sequence[str]) -> Tensor:
     """[F, D]: the mean vector of each of one lemma's forms, less the mean of those means. It is empty for one form."""
+    forms = [form.lower() for form in forms]
     common = [form for form, count in Counter(forms).items() if count >= LEAST_OF_A_FORM]
     if len(common) < 2:
         return vectors[:0]
-    means = torch.stack([vectors[[index for index, x in enumerate(forms) if x == form]].mean(0) for form in common])
+    rows = {form: [row for row, other in enumerate(forms) if other == form] for form in common}
+    means = torch.stack([vectors[of_form].mean(0) for of_form in rows.values()])
     return means - means.mean(0)
 
 

@@ -24,7 +24,7 @@ DRAWS = 20  # a bag holds each lemma's chance to be among this many draws
 
 class Bags(NamedTuple):
     weights: Tensor  # [N, U] a row of length 1 for each occurrence
-    lemmas: Tensor  # [U] indices into the finder's lemmas
+    lemmas: Tensor  # [U] indices into the lemmas of the model's words
 
 
 class Substitutes:
@@ -45,7 +45,8 @@ class Substitutes:
     @torch.no_grad()
     def bags(self, word: str, vectors: Tensor) -> Bags:
         """The scores have no bias, which would favour words that fit anywhere."""
-        is_own = self._owners == self._indices.get(self._lemma(word).lower(), -1)
+        own_lemmas = [self._indices.get(self._lemma(part).lower(), -1) for part in word.split()]
+        is_own = torch.isin(self._owners, torch.tensor(own_lemmas))
         bias = torch.zeros(len(is_own)).masked_fill(is_own, -1e4).to(self._table)
         scores = ops.linear(vectors.to(self._table), self._table, bias)
         top = scores.topk(min(N_SUBSTITUTES, len(is_own)), sorted=False)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.model.senses import sense_table
+from polylm_torch.occurrences.entries import Entry
 from polylm_torch.sense_model import SenseModel, build_network, new_network
 from polylm_torch.text.vocabulary import NEVER_PREDICTED, Vocabulary
 
@@ -79,19 +80,24 @@ def add_words(model: SenseModel, counts: Mapping[str, int], generator: torch.Gen
 
 
 @torch.no_grad()
-def add_entries(model: SenseModel, counts: Mapping[str, int], generator: torch.Generator) -> SenseModel:
-    """An entry for each of the words that has none. One of several pieces lies at their mean."""
-    new = {word: count for word, count in counts.items() if word not in model}
-    grown = add_words(model, new, generator).model
-    if not model.stream.has_pieces:
-        return grown
-    network, weights = model.network, grown.weights
-    for row, word in enumerate(new, model.vocabulary.n_sense_rows):
-        pieces = torch.tensor([model.vocabulary.encode(model.stream.corpus_tokens(f" {word}") or [word])])
-        weights["embeddings"][row] = network.embed(network.inventory(), pieces)[0].mean(0)
-        weights["biases"][row - 1] = NEVER_PREDICTED
-    # A pretrained vocabulary comes with no counts.
-    by_id = [count or counts.get(token, 0) for token, count in grown.vocabulary.counts_by_token.items()]
+def add_entries(model: SenseModel, counts: Mapping[Entry, int], generator: torch.Generator) -> SenseModel:
+    """A place in the vocabulary for each that has none.
+
+    One that the stream spells in several tokens, such as a phrase, lies at their mean and is never predicted.
+    """
+    new = [entry for entry in counts if entry.name not in model]
+    grown = add_words(model, {entry.name: counts[entry] for entry in new}, generator).model
+    weights = grown.weights
+    inventory = model.network.inventory()
+    for row, entry in enumerate(new, model.vocabulary.n_sense_rows):
+        if model.stream.has_pieces or len(model.stream.split(entry.name)) > 1:
+            tokens = model.vocabulary.encode(model.stream.tokens(f" {entry.lemma}") or [entry.lemma])
+            weights["embeddings"][row] = model.network.embed(inventory, torch.tensor([tokens]))[0].mean(0)
+            weights["biases"][row - 1] = NEVER_PREDICTED
+    by_id = list(grown.vocabulary.counts)
+    for entry, count in counts.items():
+        token = grown.vocabulary.id(entry.name)
+        by_id[token] = by_id[token] or count  # a pretrained vocabulary comes with no counts
     return replace(grown, vocabulary=replace(grown.vocabulary, counts=by_id))
 
 

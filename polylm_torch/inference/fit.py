@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polylm_torch.errors import InputError
-from polylm_torch.inference.slots import Filled, log_probabilities
+from polylm_torch.inference.fillers import Filled, log_probabilities
 from polylm_torch.sense_model import SenseModel
 
 # These, the plain verb and its weight were chosen on Padó's ratings and DTFit's. None inflects the verb.
@@ -89,12 +89,14 @@ def unknown_words(model: SenseModel, event: Event) -> list[str]:
 
 
 def _mean_over_templates(model: SenseModel, events: Sequence[Event]) -> np.ndarray:
-    sentences, owners = [], []
-    for index, (verb, role, filler, agent) in enumerate(events):
-        for template in TEMPLATES[role]:
-            parts = (x.format(verb=verb, agent=f"the {agent}" if agent else "someone") for x in template.split("_"))
-            before, after = map(str.strip, parts)
-            needs_an = before.endswith(" a") and filler[0].lower() in "aeiou"
-            sentences.append(Filled(before + "n" * needs_an, filler, after))
-            owners.append(index)
+    sentences = [_filled(template, event) for event in events for template in TEMPLATES[event.role]]
+    owners = [index for index, event in enumerate(events) for _ in TEMPLATES[event.role]]
     return np.bincount(owners, log_probabilities(model, sentences), len(events)) / np.bincount(owners)
+
+
+def _filled(template: str, event: Event) -> Filled:
+    agent = f"the {event.agent}" if event.agent else "someone"
+    before, after = (part.format(verb=event.verb, agent=agent).strip() for part in template.split("_"))
+    if before.endswith(" a") and event.filler[0].lower() in "aeiou":
+        before += "n"
+    return Filled(before, event.filler, after)

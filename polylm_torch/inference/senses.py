@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice, repeat
+from itertools import islice
 
 import numpy as np
 import torch
@@ -18,10 +18,13 @@ N_TYPICAL = 8  # substitutes of a sense
 
 _LEAST_DIFFERENCE, _MOST_STRETCH = 0.5, 5.0  # of a sense from its word, as a share of the word's length
 _MOST_FORMS = 6  # of one word, among its neighbours
+_ASKED_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A sense of another word, whose embedding is near."""
+
     word: str
     sense: int  # from 1
     similarity: float  # cosine
@@ -29,6 +32,8 @@ class Neighbour:
 
 @dataclass(frozen=True, eq=False)
 class Sense:
+    """One sense of a word of the model's vocabulary."""
+
     word: str
     number: int  # from 1
     prior: float  # its share of the word's occurrences, in training or in the sample that it was induced from
@@ -38,23 +43,31 @@ class Sense:
 
     def describe(self) -> str:
         head = f"{self.word}#{self.number}  {self.prior:4.0%}  "
-        near = " ".join(f"{other.word}#{other.sense}" for other in self.neighbours)
-        parts = " ".join(self.substitutes), near and f"near {near}"
-        return head + f"\n{' ' * len(head)}".join(filter(None, parts))
+        lines = [" ".join(self.substitutes)] if self.substitutes else []
+        if self.neighbours:
+            lines.append("near " + " ".join(f"{other.word}#{other.sense}" for other in self.neighbours))
+        indent = " " * len(head)
+        return head + f"\n{indent}".join(lines)
+
+
+def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9) -> list[list[Sense]]:
+    space = _Space(model)
+    return [_senses_of_token(model, token, space, n_neighbours) for token in token_ids]
 
 
 @torch.no_grad()
-def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9) -> list[list[Sense]]:
-    network, vocabulary, space = model.network, model.vocabulary, _Space(model)
-    answers = []
-    for token in token_ids:
-        word, rows = vocabulary.tokens[token], network.sense_rows[token, : vocabulary.n_senses[token]]
-        vectors, shares = network.embeddings[rows].float(), network.mean_qp[token, : len(rows)].float()
-        neighbours = space.nearest_words(word, vectors, n_neighbours)
-        substitutes = vocabulary.substitutes.get(word) or space.substitutes(word, stretched(vectors, shares))
-        columns = shares.tolist(), neighbours, vectors.cpu().numpy(), map(list, chain(substitutes, repeat([])))
-        answers.append([Sense(word, number, *row) for number, row in enumerate(zip(*columns, strict=False), 1)])
-    return answers
+def _senses_of_token(model: SenseModel, token: int, space: "_Space", n_neighbours: int) -> list[Sense]:
+    word = model.vocabulary.tokens[token]
+    n_senses = model.vocabulary.n_senses[token]
+    vectors = model.network.embeddings[model.network.sense_rows[token, :n_senses]].float()
+    shares = model.network.mean_qp[token, :n_senses].float()
+    neighbours = space.nearest_words(word, vectors, n_neighbours)
+    substitutes = model.vocabulary.substitutes.get(word) or space.substitutes(word, stretched(vectors, shares))
+    senses = []
+    for slot, vector in enumerate(vectors.cpu().numpy()):
+        typical = list(substitutes[slot]) if slot < len(substitutes) else []  # training may have added a sense
+        senses.append(Sense(word, slot + 1, float(shares[slot]), neighbours[slot], vector, typical))
+    return senses
 
 
 def stretched(vectors: Tensor, shares: Tensor) -> Tensor:
@@ -91,15 +104,17 @@ class _Space:
 
     def substitutes(self, word: str, vectors: Tensor) -> list[list[str]]:
         """For senses that were not induced from text: the content words that score most like them."""
-        nearest = ([other.word for other in others] for others in self.nearest_words(word, vectors, 3 * N_TYPICAL))
-        return [list(islice(content_words(words, self._language), N_TYPICAL)) for words in nearest]
+        substitutes = []
+        for neighbours in self.nearest_words(word, vectors, 3 * N_TYPICAL):
+            words = content_words((neighbour.word for neighbour in neighbours), self._language)
+            substitutes.append(list(islice(words, N_TYPICAL)))
+        return substitutes
 
     @cached_property
     def _candidates(self) -> tuple[Tensor, Tensor]:
+        """Their rows of the embedding table, and their directions."""
         model = self._model
-        tokens, ids = model.vocabulary.tokens, model.word_ids.tolist()
-        if model.stream.has_pieces:  # whose vocabulary is full of signs, and of other scripts' letters
-            ids = [i for i in ids if tokens[i].isalpha() and (len(tokens[i]) > 1 or self._language != "en")]
+        ids = [token for token in model.word_ids.tolist() if model.stream.is_word(model.vocabulary.tokens[token])]
         rows = model.network.sense_rows[ids]
         rows = rows[rows > 0]
         return rows, F.normalize(model.network.embeddings[rows].float())
@@ -117,9 +132,16 @@ def nearest_vectors(vectors: Tensor, asked: Sequence[int], n: int) -> tuple[np.n
     """For each vector asked about, the indices of the n others nearest by cosine, and those cosines."""
     directions = F.normalize(vectors.float(), dim=1)
     # Filled in place: small results kept between large temporaries would stop their memory from being reused.
-    nearest, cosines = np.empty((len(asked), n), np.int64), np.empty((len(asked), n), np.float32)
-    for start in range(0, len(asked) if n else 0, 128):
-        some = torch.tensor(asked[start : start + 128], device=vectors.device)
-        top = (directions[some] @ directions.T).scatter_(1, some[:, None], -torch.inf).topk(n)
-        nearest[start : start + 128], cosines[start : start + 128] = top.indices.cpu(), top.values.cpu()
+    nearest = np.empty((len(asked), n), np.int64)
+    cosines = np.empty((len(asked), n), np.float32)
+    if not n:
+        return nearest, cosines
+    for start in range(0, len(asked), _ASKED_AT_ONCE):
+        part = slice(start, start + _ASKED_AT_ONCE)
+        some = torch.tensor(asked[part], device=vectors.device)
+        similarities = directions[some] @ directions.T
+        similarities.scatter_(1, some[:, None], -torch.inf)  # a vector is not its own neighbour
+        top = similarities.topk(n)
+        nearest[part] = top.indices.cpu()
+        cosines[part] = top.values.cpu()
     return nearest, cosines

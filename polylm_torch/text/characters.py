@@ -7,15 +7,22 @@ import regex
 
 CURLY_APOSTROPHES = "’‘"
 
-_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in [*range(0xFB00, 0xFB07), 0x132, 0x133]}
-_SPELLINGS = _LIGATURES | {ord(mark): "'" for mark in CURLY_APOSTROPHES} | {0xAD: ""}
+_OLD_TYPE = {ord(letter): unicodedata.normalize("NFKC", letter) for letter in "ﬀﬁﬂﬃﬄﬅﬆĲĳſ"}  # ligatures and the long s
+_SPELLINGS = _OLD_TYPE | {ord(mark): "'" for mark in CURLY_APOSTROPHES} | {0xAD: ""}
 # Control characters but the tab and the line feed, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def canonical(token: str) -> str:
-    """With accents composed, ligatures spelled out, apostrophes straight and no soft hyphen."""
+    """With accents composed, ligatures and ſ spelled as usual, apostrophes straight and no soft hyphen."""
     return token if token.isascii() else unicodedata.normalize("NFC", token.translate(_SPELLINGS)) or token
+
+
+def lower_case(text: str, language: str) -> str:
+    """By the language's own rules: in Turkish, I is the capital of ı, and İ that of i."""
+    if language in ("tr", "az"):
+        text = text.replace("İ", "i").replace("I", "ı")
+    return text.lower()
 
 
 def blanked(text: str) -> str:

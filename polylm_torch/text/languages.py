@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import regex
 
@@ -19,19 +19,32 @@ _ENGLISH = {
     *("be", "are", "were", "have", "not", "they", "from", "but"),
 }
 _LEAST_ENGLISH, _LEAST_FOREIGN = 0.03, 0.25  # shares of the words
+SAMPLE_CHARACTERS = 100_000  # from which a text's language is judged
 _LATIN = regex.compile(r"\p{Latin}")
 
 
-def checked_language(code: str) -> str:
-    if not re.fullmatch("[a-z]{2,3}", code):
+def require_language_code(code: str) -> None:
+    if not isinstance(code, str) or not re.fullmatch("[a-z]{2,3}", code):
         raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {code!r}")
+
+
+def checked_language(code: str) -> str:
+    require_language_code(code)
     if not has_lemmatiser(code):
         log.warning("there is no lemmatiser for the language %r, so each form counts as a word", code)
     return code
 
 
-def count_words(text: str) -> Counter[str]:
-    return Counter(ALPHABETIC.findall(text.lower()))
+def require_english_text(texts: Iterable[str], what: object, other_scripts_too: bool = True) -> None:
+    """Judged by the first of the texts."""
+    counts: Counter[str] = Counter()
+    room = SAMPLE_CHARACTERS
+    for text in texts:
+        counts.update(ALPHABETIC.findall(text[:room].lower()))
+        room -= len(text)
+        if room <= 0:
+            break
+    require_english(counts, what, other_scripts_too)
 
 
 def require_english(counts: Mapping[str, int], what: object, other_scripts_too: bool = True) -> None:
@@ -43,6 +56,9 @@ def require_english(counts: Mapping[str, int], what: object, other_scripts_too: 
     is_latin = sum(n for word, n in common if _LATIN.match(word)) >= total / 2
     if not is_latin and not other_scripts_too:
         return
+    n_foreign = sum(n for word, n in common if _is_foreign(word))
+    if is_latin and not n_foreign:
+        return
 
     import stopwordsiso
 
@@ -52,7 +68,6 @@ def require_english(counts: Mapping[str, int], what: object, other_scripts_too: 
 
     likeliest = max(sorted(stopwordsiso.langs()), key=stop_words_of)
     is_other = stop_words_of(likeliest) >= max(3, _LEAST_FOREIGN * total, 1.5 * stop_words_of("en"))
-    n_foreign = sum(n for word, n in common if _is_foreign(word))
     if (is_other and n_foreign) or n_foreign > max(15, total / 2) or not is_latin:
         guess = f"--language {likeliest}, which it looks like" if is_other else "--language and its ISO 639 code"
         raise InputError(

@@ -15,6 +15,8 @@ from polylm_torch.text.characters import blanked
 
 TOKEN_MAP = {"``": '"', "''": '"', "--": "-", "/?": "?", "/.": ".", "-LRB-": "(", "-RRB-": ")"}
 
+Span = tuple[int, int]  # the character offsets of a start and an end
+
 
 class Token(NamedTuple):
     text: str

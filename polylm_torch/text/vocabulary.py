@@ -6,9 +6,9 @@ from functools import cached_property
 
 from polylm_torch.text.characters import canonical
 
-Entry = tuple[str, int]  # a token and its count
+TokenCount = tuple[str, int]
 
-NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several pieces
+NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several tokens
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Spelling:
 ORIGINAL_SPELLING = Spelling()
 
 
-def with_special_tokens(entries: Iterable[Entry], spelling: Spelling) -> list[Entry]:
+def with_special_tokens(entries: Iterable[TokenCount], spelling: Spelling) -> list[TokenCount]:
     listed = list(entries)
     present = {token for token, _ in listed if token in spelling.special_tokens}
     return listed + [(token, 0) for token in spelling.special_tokens if token not in present]
@@ -54,7 +54,7 @@ class Vocabulary:
 
     @classmethod
     def from_counts(
-        cls, entries: Iterable[Entry], min_count: int, spelling: Spelling = ORIGINAL_SPELLING
+        cls, entries: Iterable[TokenCount], min_count: int, spelling: Spelling = ORIGINAL_SPELLING
     ) -> "Vocabulary":
         """Give ids as the original does, and one sense to each token. The order of the entries breaks ties."""
         listed = with_special_tokens(entries, spelling)

@@ -7,19 +7,24 @@ from pathlib import Path
 
 from polylm_torch.errors import InputError
 from polylm_torch.files import read_lines
-from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Entry, Spelling, with_special_tokens
+from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Spelling, TokenCount, with_special_tokens
 
 log = logging.getLogger(__name__)
 
 
-def format_counts(entries: Iterable[Entry], spelling: Spelling = ORIGINAL_SPELLING) -> str:
+def without_spaces(token: str) -> str:
+    """A phrase that has senses, for a file in which spaces part the columns."""
+    return token.replace(" ", "_")
+
+
+def format_counts(entries: Iterable[TokenCount], spelling: Spelling = ORIGINAL_SPELLING) -> str:
     """The content of a vocab.txt."""
     listed = with_special_tokens(entries, spelling)
     lines = [f"{len(listed)} {sum(count for _, count in listed)}", *(f"{token} {count}" for token, count in listed)]
     return "\n".join(lines) + "\n"
 
 
-def read_counts(path: Path, for_new_model: bool = False) -> list[Entry]:
+def read_counts(path: Path, for_new_model: bool = False) -> list[TokenCount]:
     """The entries of a vocab.txt that the original would read, in file order.
 
     It lists every token of a corpus, so a token can hold any character, and can come twice. A trained

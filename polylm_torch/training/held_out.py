@@ -6,7 +6,7 @@ from functools import cached_property
 
 from polylm_torch.checkpoint.state import Checkpoint, HeldOutLoss, Run
 from polylm_torch.corpus.store import Corpus, open_corpus
-from polylm_torch.inference.queries import mean_lm_loss
+from polylm_torch.inference.predictions import mean_lm_loss
 from polylm_torch.model.batch import Batch
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches

@@ -13,7 +13,9 @@ import msgspec
 from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.options import FLAG_TYPES, Order
 from polylm_torch.corpus import CORPUS_FILE
-from polylm_torch.errors import InputError
+from polylm_torch.corpus.layouts import LAYOUTS
+from polylm_torch.errors import InputError, require_choice, require_whole
+from polylm_torch.text.streams import STREAMS
 
 PREPARED_FOLDER = ".prepared"  # in the run's, for --text
 
@@ -51,36 +53,22 @@ class Job:
     workers: int = 0  # processes that prepare the text; 0 is one a core
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Job":
-        """From values by their flags' names. Others, and those that are None, are passed over."""
-        given = {name: value for name, value in values.items() if value is not None}
+    def checked(cls, values: Mapping[str, Any]) -> "Job":
+        """From values by their flags' names. Those that are None were not given."""
+        given = {name: _converted(name, value) for name, value in values.items() if value is not None}
+        for name, least in ("steps", 1), ("accumulate", 1), ("stages", 1), ("seed", 0):
+            require_whole(name, given.get(name, least), least)
+        require_choice("text_format", given.get("text_format"), (*LAYOUTS, None))
+        require_choice("token_stream", given.get("token_stream"), (*STREAMS, None))
+        if given.get("precision") == "int8":
+            raise InputError("int8 has no gradients; train in float32 or bfloat16")
+        require_choice("precision", given.get("precision"), ("float32", "bfloat16", None))
         if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
             del given["checkpoint_version"]
         if "text" in given:
-            given |= {"text": tuple(given["text"]), "corpus_path": given["model_dir"] / PREPARED_FOLDER / CORPUS_FILE}
-        flags = {name: given[name] for name in FLAG_TYPES if name in given}
-        return cls(flags=flags, **{field.name: given[field.name] for field in fields(cls) if field.name in given})
-
-    @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> "Job":
-        """`of`, for values that no command line has parsed."""
-        kinds = {field.name: field.type for field in fields(cls) if field.name not in ("flags", "gpus")} | FLAG_TYPES
-        given: dict[str, Any] = {}
-        for name, value in values.items():
-            if name not in kinds:
-                meant = "".join(f"; did you mean {other!r}?" for other in get_close_matches(name, kinds, n=1))
-                raise InputError(f"there is no option {name!r}{meant}")
-            try:
-                plain = str(value) if isinstance(value, PathLike) else value
-                given[name] = value if value is None else msgspec.convert(plain, kinds[name], dec_hook=_as_path)
-            except msgspec.ValidationError as error:
-                raise InputError(f"{name}={value!r}: {error}") from error
-        for name, least in ("steps", 1), ("accumulate", 1), ("stages", 1), ("seed", 0):
-            if given.get(name) is not None and given[name] < least:
-                raise InputError(f"{name} is {least} or more, not {given[name]}")
-        if given.get("precision") == "int8":
-            raise InputError("int8 has no gradients; train in float32 or bfloat16")
-        return cls.of(given)
+            given["corpus_path"] = given["model_dir"] / PREPARED_FOLDER / CORPUS_FILE
+        flags = {name: given.pop(name) for name in FLAG_TYPES if name in given}
+        return cls(flags=flags, **given)
 
     @property
     def cache(self) -> Path:
@@ -104,6 +92,20 @@ class Job:
         job = replace(self, init_from=str(source), checkpoint_version=version, preset=None, steps=self.steps or 1000)
         vocab_path = None if locate.is_ours(source) else self.vocab_path
         return replace(job, model_dir=Path(f"{self.model_dir}-continued"), vocab_path=vocab_path)
+
+
+OPTION_TYPES = {field.name: field.type for field in fields(Job) if field.name != "flags"} | FLAG_TYPES
+
+
+def _converted(name: str, value: object) -> Any:
+    if name not in OPTION_TYPES:
+        meant = "".join(f"; did you mean {other!r}?" for other in get_close_matches(name, OPTION_TYPES, n=1))
+        raise InputError(f"there is no option {name!r}{meant}")
+    try:
+        plain = str(value) if isinstance(value, PathLike) else value
+        return msgspec.convert(plain, OPTION_TYPES[name], dec_hook=_as_path)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}={value!r}: {error}") from error
 
 
 def _as_path(_kind: type, value: str) -> Path:

@@ -19,7 +19,7 @@ from polylm_torch.training.compiled import CompiledTrainer
 from polylm_torch.training.curriculum import Lesson, lesson_at
 from polylm_torch.training.job import Job
 from polylm_torch.training.monitor import Monitor
-from polylm_torch.training.plan import Progress, plan
+from polylm_torch.training.plan import RunState, plan
 from polylm_torch.training.ranks import Ranks, joined
 from polylm_torch.training.saving import Saver
 from polylm_torch.training.step import Trainer
@@ -41,7 +41,7 @@ def train(job: Job, watch: SignalWatch = lambda: nullcontext([])) -> Outcome:
     """Train to the end of the job, or until told to stop, and save."""
     with joined(job.device, job.gpus) as ranks, ExitStack() as stack:
 
-        def claim_and_plan() -> Progress:
+        def claim_and_plan() -> RunState:
             stack.enter_context(run_folder.claimed(job))
             return plan(job, ranks)
 
@@ -55,40 +55,38 @@ class _Loop:
     _saver: Saver
     _fault: str | None  # what was wrong at the last save
 
-    def __init__(self, job: Job, ranks: Ranks, watch: SignalWatch, start: Progress) -> None:
+    def __init__(self, job: Job, ranks: Ranks, watch: SignalWatch, start: RunState) -> None:
         self._job, self._ranks, self._watch = job, ranks, watch
-        self._progress = start  # between stages; during one, the trainer has the only copy
+        self._state = start  # between stages; during one, the trainer has the only copy
         self._run = start.run
         self._whole_corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
         self._corpus: Corpus = self._whole_corpus.divided(start.run.set_aside)[0]
 
     def run(self) -> Outcome:
-        if (step := self._progress.checkpoint.training.global_step) >= self._run.last_step:
+        if (step := self._state.checkpoint.training.global_step) >= self._run.last_step:
             log.info("this run is already complete; a larger --steps continues it")
             return Outcome(step, 0)
         with ExitStack() as stack:
             self._run = self._ranks.from_first(lambda: self._start_monitor(stack))
             while not (stopped_by := self._run_stage()) and self._run.stages_left:
-                self._progress = self._ranks.from_first(self._enter_next_stage)
-                self._run = self._progress.run
-        return Outcome(self._progress.checkpoint.training.global_step, stopped_by)
+                self._state = self._ranks.from_first(self._enter_next_stage)
+                self._run = self._state.run
+        return Outcome(self._state.checkpoint.training.global_step, stopped_by)
 
     def _start_monitor(self, stack: ExitStack) -> Run:
-        self._monitor = stack.enter_context(
-            closing(Monitor(self._job, self._progress, self._whole_corpus, self._ranks))
-        )
+        self._monitor = stack.enter_context(closing(Monitor(self._job, self._state, self._whole_corpus, self._ranks)))
         return replace(self._run, held_out_before=self._monitor.held_out_before)
 
-    def _enter_next_stage(self) -> Progress:
+    def _enter_next_stage(self) -> RunState:
         run = replace(self._run, stages_left=self._run.stages_left - 1, position=(0, 0), best_step=None)
-        following = Progress(self._progress.checkpoint, run)
+        following = RunState(self._state.checkpoint, run)
         entered = following.stage.enter(following.checkpoint, run, self._corpus, self._ranks.device)
-        return Progress(entered, run if run.stages_left else replace(run, settings={}))
+        return RunState(entered, run if run.stages_left else replace(run, settings={}))
 
     def _run_stage(self) -> int:
         """Step to the end of the recipe's stage or to a signal, whose number is returned."""
-        last_step, stopped_by = self._progress.stage.last_step(self._progress.checkpoint.training, self._run), 0
-        while not stopped_by and (step := self._progress.checkpoint.training.global_step) < last_step:
+        last_step, stopped_by = self._state.stage.last_step(self._state.checkpoint.training, self._run), 0
+        while not stopped_by and (step := self._state.checkpoint.training.global_step) < last_step:
             lesson, its_end = lesson_at(self._corpus, self._run, step)
             if self._run.curriculum != Curriculum():
                 log.info(
@@ -99,7 +97,7 @@ class _Loop:
 
     def _run_lesson(self, lesson: Lesson, last_step: int) -> int:
         """Every good step gets saved."""
-        ranks, stage, (start, _) = self._ranks, self._progress.stage, self._progress
+        ranks, stage, (start, _) = self._ranks, self._state.stage, self._state
         options, n_towers = start.training.options, start.training.towers or 1
         batches = stage.batches(start, lesson, self._run.seed)
         if ranks.rank == 0:
@@ -107,7 +105,7 @@ class _Loop:
             self._saver = Saver(self._job, start, self._run, sample, ranks.device)
         kind = CompiledTrainer if self._job.compile else Trainer
         trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
-        del start, self._progress
+        del start, self._state
         self._saved_step, self._fault, stopped_by = trainer.global_step, None, 0
 
         with self._watch() as signals, closing(batches.stream(self._run.position)) as stream:
@@ -124,7 +122,7 @@ class _Loop:
             self._save(trainer)
             if self._fault:
                 raise self._diverged(self._fault)
-            self._progress = Progress(trainer.checkpoint(copy=False), self._run)
+            self._state = RunState(trainer.checkpoint(copy=False), self._run)
             return ranks.largest(signals[0] if signals else 0)
 
     def _take_steps(self, trainer: Trainer, stream: Iterator[tuple[Batch, Position]], n_towers: int, n: int) -> None:

@@ -14,7 +14,7 @@ from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.held_out import choose_held_out
 from polylm_torch.training.job import Job
 from polylm_torch.training.metrics import Metrics
-from polylm_torch.training.plan import Progress
+from polylm_torch.training.plan import RunState
 from polylm_torch.training.ranks import Ranks
 from polylm_torch.training.step import StepResult
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
-    def __init__(self, job: Job, start: Progress, corpus: Corpus, ranks: Ranks) -> None:
+    def __init__(self, job: Job, start: RunState, corpus: Corpus, ranks: Ranks) -> None:
         checkpoint, run = start
         step, first = checkpoint.training.global_step, run.first_step
         self._options, self._last_step = checkpoint.training.options, run.last_step
@@ -95,7 +95,7 @@ class Monitor:
         return figures
 
 
-def _introduce(start: Progress, ranks: Ranks) -> None:
+def _introduce(start: RunState, ranks: Ranks) -> None:
     model, state, precision = start.checkpoint.model, start.checkpoint.training, start.run.precision
     log.info(
         "%s",

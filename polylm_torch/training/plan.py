@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 _THRESHOLDS = ("min_occurrences_for_vocab", "min_occurrences_for_polysemy")
 
 
-class Progress(NamedTuple):
+class RunState(NamedTuple):
     """A run, and the state that it has reached."""
 
     checkpoint: Checkpoint
@@ -47,7 +47,7 @@ class Progress(NamedTuple):
         return recipe_named(self.run.recipe).stage(self.run.stages_left)
 
 
-def plan(job: Job, ranks: Ranks) -> Progress:
+def plan(job: Job, ranks: Ranks) -> RunState:
     if job.n_senses_file and not any(read_lines(job.n_senses_file, verbatim=True)):
         raise InputError(f"{job.n_senses_file} is empty, so no word would get senses from it")
     if locate.is_ours(job.model_dir):
@@ -75,10 +75,10 @@ def plan(job: Job, ranks: Ranks) -> Progress:
     if start.run.corpus and run.curriculum != start.run.curriculum:
         log.info("the curriculum changes from here on")
     require_room(run.curriculum, len(corpus) - run.set_aside, last_step - run.first_step)
-    return Progress(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
+    return RunState(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
 
 
-def _new(job: Job) -> Progress:
+def _new(job: Job) -> RunState:
     if job.extend_vocab or job.checkpoint_version is not None:
         flag = "--extend_vocab" if job.extend_vocab else "--checkpoint_version"
         raise InputError(f"{flag} needs a model to start from, but {job.model_dir} holds none; give --init_from")
@@ -87,10 +87,10 @@ def _new(job: Job) -> Progress:
     prepare_text(job, Preparer(stream, max_seq_len=flags.get("max_seq_len", ModelConfig.max_seq_len)))
     model, options, settings = recipe.begin(gather_ingredients(job, flags))
     run = Run(0, 0, recipe=recipe.name, stages_left=len(recipe.stages) - 1, settings=settings)
-    return Progress(Checkpoint(model, TrainingState(options)), run)
+    return RunState(Checkpoint(model, TrainingState(options)), run)
 
 
-def _resumed(job: Job) -> Progress:
+def _resumed(job: Job) -> RunState:
     checkpoint = with_disambiguation(read_checkpoint(job.model_dir), job)
     step = checkpoint.training.global_step
     if job.checkpoint_version not in (None, step) and not job.init_from:
@@ -109,10 +109,10 @@ def _resumed(job: Job) -> Progress:
             )
     prepare_text(job, Preparer.like(checkpoint.model))
     log.info("resuming %s from step %s", job.model_dir, f"{step:,}")
-    return _with_flags(Progress(checkpoint, run), job, job.model_dir)
+    return _with_flags(RunState(checkpoint, run), job, job.model_dir)
 
 
-def _continued(job: Job, ranks: Ranks) -> Progress:
+def _continued(job: Job, ranks: Ranks) -> RunState:
     source, recipe = str(job.init_from), recipe_named(job.preset)
     if len(recipe.stages) > 1:
         raise InputError(f"--preset {job.preset} trains from scratch; drop it to continue from --init_from")
@@ -129,17 +129,17 @@ def _continued(job: Job, ranks: Ranks) -> Progress:
     log.info("continuing %s from step %s", source, f"{step:,}")
     checkpoint = with_disambiguation(checkpoint, job)
     checkpoint, run = _with_flags(
-        Progress(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
+        RunState(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
     )
     prepare_text(job, Preparer.like(checkpoint.model))
-    return Progress(grow(checkpoint, job, ranks.device), run)
+    return RunState(grow(checkpoint, job, ranks.device), run)
 
 
 def _flags(job: Job) -> dict[str, Any]:
     return {**recipe_named(job.preset).flags, **job.flags}
 
 
-def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
+def _with_flags(start: RunState, job: Job, source: Path | str) -> RunState:
     model, state, flags = start.checkpoint.model, start.checkpoint.training, _flags(job)
     of_stream = {"token_stream": model.stream.name, "language": model.stream.language}
     fixed = asdict(start.stage.final_config(model.config)) | of_stream
@@ -155,7 +155,7 @@ def _with_flags(start: Progress, job: Job, source: Path | str) -> Progress:
     options = with_flags(state.options, flags)
     # A new n_batches asks for the original's schedule again.
     restart = state.restart if options.n_batches == state.options.n_batches else None
-    return Progress(Checkpoint(model, replace(state, options=options, restart=restart)), start.run)
+    return RunState(Checkpoint(model, replace(state, options=options, restart=restart)), start.run)
 
 
 def _curriculum(before: Curriculum, job: Job) -> Curriculum:
@@ -163,7 +163,7 @@ def _curriculum(before: Curriculum, job: Job) -> Curriculum:
     return Curriculum(job.curriculum or before.order, job.stages or before.stages, cumulative)
 
 
-def _on_new_text(start: Progress, corpus: Corpus, job: Job) -> Run:
+def _on_new_text(start: RunState, corpus: Corpus, job: Job) -> Run:
     checkpoint, run = start
     if not job.allow_mismatch:
         require_suitable(job.corpus_path, corpus, checkpoint.model, "add its words with --extend_vocab")

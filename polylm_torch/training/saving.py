@@ -10,7 +10,7 @@ from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.folder import read_folder
 from polylm_torch.checkpoint.state import CONTINUING_RATE, Checkpoint, Run
 from polylm_torch.checkpoint.validation import is_finite
-from polylm_torch.inference.queries import mean_lm_loss
+from polylm_torch.inference.predictions import mean_lm_loss
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.dropout import NO_DROPOUT
 from polylm_torch.model.losses import compute_losses

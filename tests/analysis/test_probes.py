@@ -9,13 +9,14 @@ import pytest
 import torch
 
 import polylm_torch
-from polylm_torch.analysis.probes import Options
+from polylm_torch.analysis.probes import ProbeOptions
 from polylm_torch.analysis.probes.labelled import read_labelled
 from polylm_torch.analysis.probes.paraphrase import read_pairs
+from polylm_torch.analysis.probes.word_vectors import all_word_vectors
 from polylm_torch.errors import InputError
-from polylm_torch.inference.queries import Query, token_probabilities
-from polylm_torch.inference.slots import Filled, log_probabilities
-from polylm_torch.inference.words import all_word_views
+from polylm_torch.inference.fillers import Filled, log_probabilities
+from polylm_torch.inference.passes import Query
+from polylm_torch.inference.predictions import token_probabilities
 from polylm_torch.model.prism import BANDS
 from polylm_torch.text.vocabulary import Vocabulary
 from tests.helpers import TOY, as_windows_saves_it
@@ -170,7 +171,7 @@ def test_a_word_of_several_pieces_is_their_mean(encoder):
     model = polylm_torch.load(encoder)
     (word,) = model.stream.analyse(["otters"])
     pieces = [type(word)(piece) for piece in (word.stem, *word.suffixes)]
-    whole, apart = all_word_views(model, [[word]]), all_word_views(model, [pieces])
+    whole, apart = all_word_vectors(model, [[word]]), all_word_vectors(model, [pieces])
     assert len(pieces) > 2 and whole[0].numpy() == pytest.approx(apart.float().mean(0).numpy(), abs=0.01)
 
 
@@ -189,7 +190,7 @@ def test_a_fillers_probability_is_that_of_its_pieces_in_turn(encoder):
     first, second = model.stream.corpus_tokens("banks")
 
     def log_p(tokens, index, piece):
-        query = Query(model.vocabulary.encode(tokens), index, 0)
+        query = Query.of_token(model.vocabulary.encode(tokens), index)
         return np.log(next(token_probabilities(model, [query]))[model.vocabulary.id(piece)])
 
     expected = log_p(["the", first, "[MASK]", "."], 1, first) + log_p(["the", first, second, "."], 2, second)
@@ -264,9 +265,9 @@ def test_a_vectors_bands_add_up_to_it():
 @pytest.mark.parametrize("line", ['A\t"a, ""b"""\tsd', 'A,"a, ""b""",sd,', 'A;a, "b";sd;;\n;;', 'A|a, "b"|sd'])
 def test_dialogues_as_spreadsheets_save_them(tmp_path, line):
     (tmp_path / "a.csv").write_text(f"{line}\n" * 5)
-    assert read_labelled(tmp_path / "a.csv", Options()).parts["test"] == [[('a, "b"', "sd")]]
+    assert read_labelled(tmp_path / "a.csv", ProbeOptions()).parts["test"] == [[('a, "b"', "sd")]]
 
 
 def test_a_paraphrases_own_quotation_marks_are_told_from_a_spreadsheets(tmp_path):
-    (tmp_path / "a.tsv").write_text('" a "\t""" a """\t2-2')
-    assert next(read_pairs(tmp_path / "a.tsv", None)).sentences == (['"', "a", '"'],) * 2
+    (tmp_path / "a.tsv").write_text('" a "\t" a "\t2-2\n""" a """\t""" a """\t2-2')
+    assert [pair.sentences for pair in read_pairs(tmp_path / "a.tsv", None)] == [(['"', "a", '"'],) * 2] * 2

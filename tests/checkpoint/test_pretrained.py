@@ -9,17 +9,16 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import polylm_torch
-from polylm_torch.inference.queries import make_query, token_probabilities
-from polylm_torch.text.focus import locate
+from polylm_torch.inference.predictions import token_probabilities
 from polylm_torch.text.streams.base import flatten
 from tests.encoders import FAMILIES, save_encoder
-from tests.helpers import LFS_POINTER, TOY_CORPUS, edit
+from tests.helpers import LFS_POINTER, TOY_CORPUS, edit, query_about
 
 TEXTS = ["The Bank’s otter, [well-known]!", "a zigzagging otter", "otter"]
 
 
 def probabilities(model, word="otter"):
-    queries = [make_query(model, locate(text, word, model.stream)) for text in TEXTS]
+    queries = [query_about(model, text, word) for text in TEXTS]
     return np.stack(list(token_probabilities(model, queries)))
 
 
@@ -47,15 +46,16 @@ def test_token_probabilities_equal_those_of_transformers(monkeypatch, tmp_path, 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_words_keep_their_offsets_and_pieces(tmp_path, family):
     save_encoder(tmp_path, family)
-    stream, text = polylm_torch.load(tmp_path).stream, "The  zigzagging otter, a bank. [MASK] <mask> 银行"
+    model = polylm_torch.load(tmp_path)
+    stream, text = model.stream, "The  zigzagging otter, a bank. [MASK] <mask> 银行"
     sentence = stream.read(text)
     assert " ".join(text[start:end] for _, start, end in stream.split(text)[:7]) == "The zigzagging otter , a bank ."
-    assert locate(text, "zigzagging", stream).n_pieces > 2 and stream.spelling.mask not in sentence.tokens
+    assert len(query_about(model, text, "zigzagging").slot) > 2 and stream.spelling.mask not in sentence.tokens
     assert (
         flatten(stream.analyse(["the", "zigzagging", "otter"]))[0][-8:]
         == stream.read("the zigzagging otter").tokens[-8:]
     )
-    assert locate(text, "银行", stream).names == ("银行",)
+    assert model.disambiguate(text, "银行").tolist() == [1]
     assert all(piece.split() == [piece] for piece in stream.pieces)
 
 
@@ -66,7 +66,7 @@ def test_a_word_of_several_pieces_is_one_slot(encoder):
     pieces = model.stream.read("the zigzagging saw it").tokens
     np.testing.assert_array_equal(model.encode(pieces, 1), short)
     assert model.disambiguate("the zigzagging saw it", "zigzagging").tolist() == [1]
-    for wrong in "zig", (4, 7), (0, 14):
+    for wrong in "zig", (4, 7), (0, 15):
         with pytest.raises(polylm_torch.InputError):
             model.encode("the zigzagging saw it", wrong)
     with pytest.raises(polylm_torch.InputError, match="several pieces"):

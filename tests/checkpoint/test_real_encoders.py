@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import polylm_torch
-from polylm_torch.inference.queries import make_query, token_probabilities
-from polylm_torch.text.focus import locate
+from polylm_torch.inference.predictions import token_probabilities
+from tests.helpers import query_about
 
 SENTENCES = {
     "I deposited my paycheck at the bank.": "bank",
@@ -32,7 +32,7 @@ def test_token_probabilities(monkeypatch, name):
     from transformers import AutoModelForMaskedLM, AutoTokenizer
 
     model, tokenizer = polylm_torch.load(f"hf://{name}"), AutoTokenizer.from_pretrained(name)
-    queries = [make_query(model, locate(text, word, model.stream)) for text, word in SENTENCES.items()]
+    queries = [query_about(model, text, word) for text, word in SENTENCES.items()]
     ours = np.stack(list(token_probabilities(model, queries)))
 
     @torch.no_grad()

@@ -5,7 +5,6 @@ from itertools import combinations
 import pytest
 
 import polylm_torch
-from polylm_torch.analysis.plot import plot_senses
 from polylm_torch.cli.main import COMMANDS
 from tests.helpers import FINISHED, TOY, as_windows_saves_it, finish, start
 
@@ -61,7 +60,7 @@ def test_a_locale_that_cannot_spell_a_word(monkeypatch, tmp_path):
 
 
 def test_plot_labels_never_overlap(polylm, tmp_path):
-    figure = plot_senses(polylm_torch.load(TOY), ["bank", "rock", "bat", "plant", "court", "mouse"], 12)
+    figure = polylm_torch.plot(TOY, ["bank", "rock", "bat", "plant", "court", "mouse"], neighbours=12)
     figure.canvas.draw()
     boxes = [label.get_window_extent() for axes in figure.axes for label in axes.texts]
     assert len(boxes) > 40 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))

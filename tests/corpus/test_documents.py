@@ -29,6 +29,10 @@ CONLLU = (
 SUBTITLES = "1\n00:00:01,000 --> 00:00:02,500\n<i>Otters</i>\nswim\n\n2\n00:00:03,000 --> 00:00:04,000\nfast.\n"
 
 
+def texts(reader):
+    return [paragraph.text for paragraph in reader.paragraphs()]
+
+
 def archive(kind):
     buffer = io.BytesIO()
     if kind == "zip":
@@ -94,19 +98,19 @@ def saved(tmp_path):
     ],
 )
 def test_paragraphs(saved, content, paragraphs):
-    assert list(Reader([saved(content)]).paragraphs()) == paragraphs
+    assert texts(Reader([saved(content)])) == paragraphs
 
 
 def test_sentences_and_titles_on_lines_of_their_own_are_not_joined(saved):
     sentences = TOY_CORPUS.read_text().replace(" . ", " .\n").splitlines()[:300]
     for lines in sentences, [sentence.removesuffix(" .") for sentence in sentences]:
-        assert list(Reader([saved("\n".join(lines))]).paragraphs()) == lines
+        assert texts(Reader([saved("\n".join(lines))])) == lines
 
 
 def test_a_line_end_can_fall_between_two_blocks_of_a_file(saved, monkeypatch):
     monkeypatch.setattr("polylm_torch.files._BLOCK", 3)
-    (document,) = Reader([saved("ab\r\né\r\n\rcd")]).documents()
-    assert [tuple(line) for (line,) in document.blocks] == [(1, "ab"), (2, "é"), (3, ""), (4, "cd")]
+    (document,) = Reader([saved("ab\r\né\r\n\rcd")]).open_files()
+    assert [tuple(line) for (line,), _ in document.blocks] == [(1, "ab"), (2, "é"), (3, ""), (4, "cd")]
 
 
 @pytest.mark.parametrize(
@@ -127,13 +131,13 @@ def test_a_line_end_can_fall_between_two_blocks_of_a_file(saved, monkeypatch):
 )
 def test_what_is_no_running_text_is_named(saved, name, content, cause):
     with pytest.raises(InputError, match=cause):
-        list(Reader([saved(content, name)]).paragraphs())
+        texts(Reader([saved(content, name)]))
 
 
 def test_a_folder_stands_for_its_files_and_flags_overrule_the_guess(saved, tmp_path):
     saved("b", "books/b.txt"), saved('{"body": "a"}', "books/a.jsonl"), saved(b"\0\0\0", "books/.DS_Store")
-    assert list(Reader([tmp_path / "books"], text_field="body").paragraphs()) == ["a", "b"]
-    assert list(Reader([tmp_path / "books"], layout="lines").paragraphs()) == ['{"body": "a"}', "b"]
+    assert texts(Reader([tmp_path / "books"], text_field="body")) == ["a", "b"]
+    assert texts(Reader([tmp_path / "books"], layout="lines")) == ['{"body": "a"}', "b"]
 
 
 @pytest.fixture
@@ -185,7 +189,7 @@ def test_train_prepares_text_once_and_as_its_model_reads_it(polylm, saved, tmp_p
 
 
 def test_tag_gives_a_line_for_each_line(polylm, saved):
-    out = polylm("tag", "wiki-mini", saved(WRAPPED), "--words", "banks", "bridge").out
+    out = polylm("tag", "wiki-mini", saved(WRAPPED), "--words", "bank", "bridge").out
     assert out.count("\n") == 7 and out.count("#") == 2 and "\n\nNext" in out
     lines = polylm("tag", "wiki-mini", saved('{"text": "A\\nbank \\ud83d"}\n\n'), "--format=jsonl").out.splitlines()
     first, second = map(json.loads, lines)
@@ -212,4 +216,4 @@ def test_tag_keeps_english_rules_from_another_language(polylm, tmp_path):
 def test_json_lines_below_a_comment_and_terminal_colours_never_enter_the_corpus(polylm, tmp_path):
     (tmp_path / "a.jsonl").write_text('// an export\n{"text": "Otters swim."}\n')
     assert polylm("prepare", tmp_path / "a.jsonl", "--out", tmp_path / "out").refused("line 1", "JSON Lines")
-    assert list(Reader.of(["\x1b[1;32mOtters\x1b[0m swim."]).paragraphs()) == ["Otters swim."]
+    assert texts(Reader([]).reading(["\x1b[1;32mOtters\x1b[0m swim."])) == ["Otters swim."]

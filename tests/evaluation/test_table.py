@@ -6,19 +6,18 @@ import tarfile
 import pytest
 
 from polylm_torch.evaluation.wsi.table import read_table
-from polylm_torch.text.streams.plain import PlainStream
-from tests.helpers import SHARED, TOY, needs_shared
+from tests.helpers import SHARED, TOY, needs_shared, plain_model
 
 OFFSETS = "word,sentence,start,end"
 
 
 def read(tmp_path, content, language="en"):
     (tmp_path / "table").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(tmp_path / "table", PlainStream(language))
+    return read_table(tmp_path / "table", plain_model(language))
 
 
 def foci(data):
-    return [instance.words[instance.focus].stem for _, _, instance in data.contexts]
+    return [instance.occurrence.form for instance in data.instances]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,7 @@ def test_dwug(tmp_path):
         'rock_nn\tnn1\t1850\t1\ta-1\t \t"The ship struck a rock at dawn.\t19:23\n'
         'rock_nn\tnn2\t1990\t2\tb-1\t \tShe likes rock, hard rocks"\t21:26\n',
     )
-    assert [(item, name) for item, name, _ in data.contexts] == [("rock.n", "a-1"), ("rock.n", "b-1")]
+    assert [(item, name) for item, name, _ in data.instances] == [("rock.n", "a-1"), ("rock.n", "b-1")]
     assert (foci(data), data.doubtful) == (["rock", "rocks"], [])
 
 
@@ -87,12 +86,12 @@ def test_an_id_counts_once(tmp_path):
 def test_every_row_of_the_published_sets(tmp_path, name, language, n_rows):
     with tarfile.open(next((SHARED / "data/change" / name).glob("*.tar.xz"))) as archive:
         archive.extractall(tmp_path, [member for member in archive if "uses." in member.name], filter="data")
-    data = read_table(tmp_path, PlainStream(language))
-    assert (len(data.contexts), data.skipped) == (n_rows, [])
+    data = read_table(tmp_path, plain_model(language))
+    assert (len(data.instances), data.skipped) == (n_rows, [])
     assert language != "en" or len(data.doubtful) == 7  # six are on `lassi`, and one on `pining` for `pin`
 
 
 def test_a_space_after_each_separator_is_no_part_of_a_cell(tmp_path):
     (tmp_path / "t.csv").write_text('word, sentence, start, end\nrock, "Oh, a rock, a rock.", 14, 18\n')
-    data = read_table(tmp_path / "t.csv", PlainStream())
-    assert (data.contexts[0].instance.focus, data.skipped, data.doubtful) == (6, [], [])
+    data = read_table(tmp_path / "t.csv", plain_model())
+    assert (data.instances[0].occurrence.start, data.skipped, data.doubtful) == (14, [], [])

@@ -64,10 +64,10 @@ def write_corpus(folder, name, examples):
 def wsd(polylm, tmp_path, monkeypatch):
     """A tiny WordNet and corpora, and a model whose second sense is the one that follows `steep`."""
 
-    def by_cue(model, queries, source):
-        return np.array([np.eye(4)[int(model.vocabulary.id("steep") in query.ids)] for query in queries])
+    def by_cue(model, occurrences, source):
+        return [np.eye(4)[int("steep" in occurrence.paragraph.text)] for occurrence in occurrences]
 
-    monkeypatch.setattr("polylm_torch.evaluation.instances.sense_probabilities", by_cue)
+    monkeypatch.setattr("polylm_torch.evaluation.wsd.all_sense_probabilities", by_cue)
     (tmp_path / "index.sense").write_text("bank%1:a 00000002 2 0\nbank%1:b 00000001 1 0\nzebra%1:a 00000001 1 0\n")
     (tmp_path / "data.noun").write_text('00000001 n | a firm; "two banks merged"\n00000002 n | a steep edge\n')
     write_corpus(

@@ -6,7 +6,7 @@ import pytest
 from polylm_torch.evaluation.wsi.semeval import read_semeval
 from polylm_torch.evaluation.wsi.table import read_table
 from polylm_torch.text.streams.plain import PlainStream
-from tests.helpers import FINISHED, SHARED, TOY, as_windows_saves_it, needs_shared
+from tests.helpers import FINISHED, SHARED, TOY, as_windows_saves_it, needs_shared, plain_model
 
 CONTEXTS_2013 = "contexts/senseval2-format/semeval-2013-task-13-test-data.senseval2.xml"
 XML_2013 = """<?xml version="1.0" encoding="UTF-8"?>
@@ -57,9 +57,8 @@ def test_2013_answers_every_instance_and_counts_what_it_cannot_tell_apart(polylm
 )
 def test_2010_joins_and_focus(tmp_path, as_published, words, focus):
     write(tmp_path / "test_data/verbs/straighten.v.xml", XML_2010)
-    (context,) = read_semeval(tmp_path, PlainStream(), as_published).contexts
-    stems = [word.stem for word in context.instance.words]
-    assert (stems, stems[context.instance.focus]) == (words.lower().split(), focus)
+    ((_, _, occurrence),) = read_semeval(tmp_path, PlainStream(), as_published).instances
+    assert (PlainStream().tokens(occurrence.paragraph.text), occurrence.form) == (words.lower().split(), focus)
 
 
 @pytest.mark.parametrize(
@@ -93,11 +92,13 @@ CLEAN = 'word\tsentence\tlabel\nbank\t"Hi," said the banks\tmoney\nbank\tthe ban
     ids=["windows", "commas", "semicolons", "quoted", "line break in a cell", "json"],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
-    clean = read_table(write(tmp_path / "a/table", CLEAN), PlainStream())
-    saved = read_table(write(tmp_path / "b/table", content), PlainStream())
-    instance = clean.contexts[0].instance
-    assert instance.words[instance.focus].stem == "banks"
-    assert saved == clean
+    def read(path):
+        data = read_table(path, plain_model())
+        return data.gold, [(item, name, x.paragraph.text, x.start, x.form) for item, name, x in data.instances]
+
+    clean = read(write(tmp_path / "a/table", CLEAN))
+    assert clean[1][0] == ("bank", "bank.1", '"Hi," said the banks', 15, "banks")
+    assert read(write(tmp_path / "b/table", content)) == clean
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,7 @@ def test_a_table_that_cannot_be_read(polylm, tmp_path, content, cause):
 
 def test_numbers_and_accents_have_one_spelling(tmp_path):
     rows = "id,word,sentence,label,start,end\n1.0,cafe\u0301,a café,2.00,2.0,6.0E+00\n2,café,a cafe\u0301,2,,\n"
-    assert read_table(write(tmp_path / "table", rows), PlainStream()).gold == {"café": {"1": {"2": 1}, "2": {"2": 1}}}
+    assert read_table(write(tmp_path / "table", rows), plain_model()).gold == {"café": {"1": {"2": 1}, "2": {"2": 1}}}
 
 
 def test_without_labels_it_prints_the_key_and_a_collapsed_model_is_called_that(polylm, tmp_path):

@@ -8,13 +8,15 @@ import pytest
 import torch
 
 import polylm_torch
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.cli.main import main
 from polylm_torch.induction import vectors
-from polylm_torch.inference.queries import Reading, make_query, predict
-from polylm_torch.text.focus import locate
-from tests.helpers import TOY_CORPUS, as_windows_saves_it, contents, edit, needs_tensorflow
+from polylm_torch.inference.passes import MASKED, VISIBLE
+from polylm_torch.occurrences.locating import locate
+from polylm_torch.occurrences.vectors import senses_from_vectors, vectors_of
+from tests.helpers import TOY_CORPUS, as_windows_saves_it, contents, edit, needs_tensorflow, query_about
 
 WORDS = "bank", "otter"  # one piece of the tiny encoder's, and several
 SENTENCES = "the steep bank was muddy .", "a wet otter swam past ."
@@ -62,15 +64,15 @@ def test_every_form_gets_the_lemmas_senses_in_one_pass(induced):
     tags = model.tag(text)
     assert [(tag.text, tag.word) for tag in tags] == [("Banks", "bank"), ("otters", "otter")] and passes == [1]
     np.testing.assert_allclose(tags[1].probabilities, model.disambiguate(text, "otters"), atol=1e-6)
-    query = make_query(model, locate(text, "otters", model.stream))
-    visible, masked = (predict(model, [query], reading)[1][0] for reading in (Reading.VISIBLE, Reading.MASKED))
+    otters = locate(model, text, "otters")
+    visible, masked = (senses_from_vectors(model, otters, vectors_of(model, otters, x))[0] for x in (VISIBLE, MASKED))
     assert visible.max() == pytest.approx(max(tags[1].probabilities)) != masked.max()
 
 
 def test_a_word_has_context_on_both_sides_anywhere_in_a_long_text(induced):
     model, tokens = polylm_torch.load(induced), ["bank"] * 200
-    queries = [make_query(model, locate(tokens, index, model.stream)) for index in range(20, 180)]
-    assert min(min(query.focus, len(query.ids) - 1 - query.focus) for query in queries) >= 7
+    queries = [query_about(model, tokens, index) for index in range(20, 180)]
+    assert min(min(query.slot.start, len(query.ids) - 1 - query.slot.start) for query in queries) >= 7
 
 
 def test_the_commands_take_it(polylm, encoder, induced, tmp_path):
@@ -87,14 +89,14 @@ def test_the_commands_take_it(polylm, encoder, induced, tmp_path):
 def test_a_killed_run_goes_on_to_the_same_model(polylm, monkeypatch, encoder, tmp_path):
     monkeypatch.setattr(vectors, "PASSAGES_AT_ONCE", 30)
     assert polylm(*arguments(encoder, tmp_path / "straight")).status == 0
-    calls, real = itertools.count(), vectors.read_vectors
+    calls, real = itertools.count(), vectors.vectors_of
 
     def until_killed(*given):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return real(*given)
 
-    monkeypatch.setattr(vectors, "read_vectors", until_killed)
+    monkeypatch.setattr(vectors, "vectors_of", until_killed)
     assert polylm(*arguments(encoder, tmp_path / "resumed")).status == 130
     (saved,) = tmp_path.glob(".resumed.unfinished/*.vectors")
     saved.write_bytes(saved.read_bytes() + b"half a vector")
@@ -133,7 +135,7 @@ def test_with_no_words_the_frequent_ones_get_senses(polylm, encoder, tmp_path):
     "flags, cause",
     [
         (["--words", "unicorn"], "no word got senses"),
-        (["--words", "river bank"], "not one word"),
+        (["--words", "bank\x1b"], "printable"),
         (["--words", "[MASK]"], "own marks"),
         (["--language", "German"], "ISO 639"),
         (["--slim"], "hf://"),

@@ -2,7 +2,8 @@
 
 import torch
 
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from parity.script import random_batches
 from polylm_torch.model.losses import compute_losses
 from polylm_torch.training.adam import global_norm

@@ -6,7 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from polylm_torch.model import ops
 from polylm_torch.model.devices import cpu_has
 from polylm_torch.model.dropout import Dropout, Masks

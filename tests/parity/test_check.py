@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from parity.check import main
 from parity.faults import FAULTS
+from parity.options import CheckOptions
 from parity.recording import read_recording, recording_writer
-from parity.run import CheckOptions, run_check
+from parity.run import run_check
 from parity.starts import STEP_GROUPS
 from polylm_torch.checkpoint.folder import write_folder
 from tests.helpers import (

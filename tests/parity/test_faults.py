@@ -5,7 +5,8 @@ import re
 import pytest
 
 from parity.faults import FAULTS
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from polylm_torch.checkpoint.folder import write_folder
 from polylm_torch.checkpoint.source import read_checkpoint
 from tests.helpers import TOY, TOY_RECORDING, needs_tensorflow

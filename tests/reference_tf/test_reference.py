@@ -1,6 +1,7 @@
 import pytest
 
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from parity.script import as_arrays, random_batches
 from polylm_torch.checkpoint.source import read_checkpoint
 from tests.helpers import RECORDINGS, TOY

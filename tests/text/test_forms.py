@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import polylm_torch
 from polylm_torch.errors import InputError
+from polylm_torch.occurrences.lemmas import is_form_of
 from polylm_torch.text.characters import canonical, canonical_with_offsets
-from polylm_torch.text.forms import is_form_of
-from polylm_torch.text.languages import count_words, require_english
+from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Vocabulary
@@ -111,7 +111,7 @@ def test_other_languages_have_their_own_rules():
 )
 def test_text_that_is_not_english_is_stopped(text, advice):
     with pytest.raises(InputError, match=advice):
-        require_english(count_words(text), "it")
+        require_english_text([text], "it")
 
 
 @pytest.mark.parametrize(
@@ -119,4 +119,4 @@ def test_text_that_is_not_english_is_stopped(text, advice):
     ["Otters swim.", "He said: das ist gut, and left the room.", "heron otter vole " * 20, "I am in a van", "12"],
 )
 def test_english_passes_however_terse(text):
-    assert require_english(count_words(text), "it") is None
+    assert require_english_text([text], "it") is None

@@ -1,6 +1,6 @@
 import pytest
 
-from polylm_torch.text.focus import window
+from polylm_torch.inference.windows import window
 from polylm_torch.text.lemmatiser import lemmatise
 from polylm_torch.text.streams import recognise
 from polylm_torch.text.streams.base import Word, flatten

@@ -21,7 +21,5 @@ def test_the_tags_are_those_of_nltks_perceptron_with_the_same_weights():
 
 
 def test_the_weights_tag_english():
-    assert (
-        " ".join(tag(["The", "old", "banks", "were", "closing", ",", "she", "said", "."]))
-        == "DT JJ NNS VBD VBG , PRP VBD ."
-    )
+    sentence = "The old banks were closing , she said ."
+    assert " ".join(tag(sentence.split())) == "DT JJ NNS VBD VBG , PRP VBD ."

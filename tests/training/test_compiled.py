@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from parity.script import random_batches
 from polylm_torch.training import compiled, loop
 from polylm_torch.training.step import Trainer

@@ -97,7 +97,8 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(train, tmp_path):
 RANK_PROGRAM = """
 import sys
 from pathlib import Path
-from parity.run import CheckOptions, run_check
+from parity.options import CheckOptions
+from parity.run import run_check
 from polylm_torch.training.ranks import joined
 
 with joined("cpu", ()) as ranks:

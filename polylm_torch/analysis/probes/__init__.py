@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from polylm_torch.evaluation import WORDNET_FOLDER
+
 Table = Mapping[str, Mapping[str, float]]  # by row, then by column
 
 # Those that each probe takes.
@@ -16,17 +18,19 @@ OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Options:
+class ProbeOptions:
     sample: int = 100_000  # the most labelled words that are read from each of train, dev and test
     tags: str | None = None  # CoNLL-U's column: xpos or upos. By default xpos, if it is filled in.
     layer: int = -1  # whose bands are probed
     encoding: str | None = None
-    wordnet: str = "/usr/share/wordnet"
+    wordnet: str = WORDNET_FOLDER
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class Findings:
+class ProbeResult:
+    """What a probe finds."""
+
     measure: str  # what the figures are
     row_name: str
     scores: Table
@@ -36,7 +40,12 @@ class Findings:
     facts: Mapping[str, Any] = field(default_factory=dict)  # those that the remarks state, for scripts
     points: Sequence[tuple[float, float]] = ()  # ratings and scores, which are plotted in place of the table
 
-    def figures(self) -> dict[str, Any]:
+    @property
+    def title(self) -> str:
+        return f"{self.measure} (%)" if self.are_shares else self.measure
+
+    def figures(self) -> dict[str, object]:
+        """What `--json` writes."""
         return {"measure": self.measure, **self.facts, "scores": self.scores, "baselines": self.baselines}
 
 

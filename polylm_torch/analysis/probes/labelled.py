@@ -3,49 +3,50 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from polylm_torch.analysis.probes import Options
+from polylm_torch.analysis.probes import ProbeOptions
 from polylm_torch.analysis.probes.sources import DataFile, data_files, part_named
+from polylm_torch.corpus.layouts import CONLLU_WORD
+from polylm_torch.corpus.tables import split_cells
+from polylm_torch.corpus.treebanks import TreebankSentence, read_treebank
 from polylm_torch.errors import InputError
-from polylm_torch.tables import unquoted
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT = 5  # one document in so many, where the data has no test set
 _UNITS_A_PIECE = 10  # of a document that is cut up for that
-_COLUMNS = {"upos": 3, "xpos": 4}
-_CONLLU_NUMBER = re.compile(r"\d+([-.]\d+)?")
 _MAIL_HEADERS = re.compile(r"([\w-]+:.*\n([ \t].*\S.*\n)*)+")
 
 
-class Tagged(NamedTuple):
+class TaggedSentence(NamedTuple):
     words: list[str]
     tags: list[str]
 
 
-class Passage(NamedTuple):
+class LabelledText(NamedTuple):
     text: str
     label: str
 
 
-Document = Sequence[Tagged | Passage]
+Units = Sequence[TaggedSentence | LabelledText]  # of one document
 
 
-class Labelled(NamedTuple):
+class LabelledData(NamedTuple):
     level: str  # word, utterance or document
-    parts: dict[str, list[Document]]  # train, perhaps dev, and test
+    parts: dict[str, list[Units]]  # train, perhaps dev, and test
 
 
-def read_labelled(data: Path, options: Options, only_words: bool = False) -> Labelled:
-    parts: dict[str, list[Document]] = defaultdict(list)
+def read_labelled(data: Path, options: ProbeOptions, only_words: bool = False) -> LabelledData:
+    parts: dict[str, list[Units]] = defaultdict(list)
     with data_files(data, options.encoding) as files:
-        if treebanks := [file for file in files if _is_conllu(file)]:
-            level, column = "word", options.tags or _usual_column(treebanks[0])
-            for file in treebanks:
-                parts[part_named(file.place)] += _treebank(file, column)
+        if treebanks := {file: list(read_treebank(file.lines(), file.path)) for file in files if _is_conllu(file)}:
+            level = "word"
+            column = options.tags or _usual_column(next(iter(treebanks.values())))
+            for file, sentences in treebanks.items():
+                parts[part_named(file.place)] += _documents(sentences, column)
         elif only_words:
             raise InputError(f"{data} holds no CoNLL-U file (*.conllu), and no WSD corpus (*.data.xml)")
         elif dialogues := _dialogue_files(files):
@@ -57,16 +58,16 @@ def read_labelled(data: Path, options: Options, only_words: bool = False) -> Lab
         else:
             level = "document"
             for file in (file for file in files if len(file.place) > 1):
-                parts[part_named(file.place[:-2])].append([Passage(_without_headers(file), file.place[-2])])
+                parts[part_named(file.place[:-2])].append([LabelledText(_without_headers(file), file.place[-2])])
     if not any(parts.values()):
         raise InputError(
             f"{data} holds no CoNLL-U, no `speaker|text|tag` lines (commas or semicolons need the name .csv), "
             "and no folder of documents for a label"
         )
-    return Labelled(level, _with_train_and_test({name: part for name, part in parts.items() if part}, data))
+    return LabelledData(level, _with_train_and_test({name: part for name, part in parts.items() if part}, data))
 
 
-def _with_train_and_test(parts: dict[str, list[Document]], data: Path) -> dict[str, list[Document]]:
+def _with_train_and_test(parts: dict[str, list[Units]], data: Path) -> dict[str, list[Units]]:
     if "train" not in parts:
         parts["train"] = parts.pop("dev" if "dev" in parts else "test")
     if "test" not in parts:
@@ -88,7 +89,7 @@ def _is_conllu(file: DataFile) -> bool:
     """By its name, unless it is the only one."""
     if ".conllu" in map(str.lower, file.path.suffixes):
         return True
-    return not file.place and any(line.count("\t") == 9 for _, line in _content(file)[:1])
+    return not file.place and any(CONLLU_WORD.fullmatch(line.strip()) for _, line in _content(file)[:1])
 
 
 def _dialogue_files(files: Sequence[DataFile]) -> dict[DataFile, str]:
@@ -108,50 +109,35 @@ def _content(file: DataFile) -> list[tuple[int, str]]:
     return [(number, line) for number, line in file.lines() if line.strip() and not line.startswith("#")]
 
 
-def _usual_column(file: DataFile) -> str:
-    rows = (line.split("\t") for _, line in file.lines())
-    return "xpos" if any(len(row) == 10 and row[_COLUMNS["xpos"]] != "_" for row in rows) else "upos"
+def _usual_column(sentences: Sequence[TreebankSentence]) -> str:
+    return "xpos" if any(tag != "_" for sentence in sentences for tag in sentence.tags["xpos"]) else "upos"
 
 
-def _treebank(file: DataFile, column: str) -> Iterator[Document]:
-    """A word numbered 1 begins a sentence, so blank lines do not matter."""
-    if column not in _COLUMNS:
-        raise InputError(f"the tags are {' or '.join(_COLUMNS)}, not {column!r}")
-    document: list[Tagged] = []
-    for number, line in file.lines():
-        if re.match(r"# *newdoc\b", line) and document:
-            yield document
-            document = []
-        if line.startswith("#") or not line.strip():
-            continue
-        cells = line.strip().split("\t")
-        if len(cells) != 10 or not _CONLLU_NUMBER.fullmatch(cells[0]):
-            raise InputError(f"{file.path}, line {number}: expected CoNLL-U's ten columns, with tabs between them")
-        if cells[0] == "1" or not document:
-            document.append(Tagged([], []))
-        if cells[0].isdecimal():  # not a contraction as a whole, or an empty node
-            document[-1].words.append(cells[1])
-            document[-1].tags.append(cells[_COLUMNS[column]])
-    if document:
-        yield document
+def _documents(sentences: Sequence[TreebankSentence], column: str) -> list[Units]:
+    documents: list[list[TaggedSentence]] = []
+    for sentence in sentences:
+        if sentence.opens_document or not documents:
+            documents.append([])
+        documents[-1].append(TaggedSentence(sentence.words, sentence.tags[column]))
+    return list(documents)
 
 
-def _dialogue(file: DataFile, mark: str) -> Document:
+def _dialogue(file: DataFile, mark: str) -> Units:
     rows = []
     for number, line in _content(file):
         if line := line.rstrip(f"{mark} "):
-            if line.count(mark) < 2:
+            cells = split_cells(line, mark)
+            if len(cells) < 3:
                 raise InputError(f"{file.path}, line {number}: expected `speaker|text|tag`, not {line[:60]!r}")
-            speaker, *text, tag = line.split(mark)
-            cells = [speaker, mark.join(text), tag]
-            # Bars seldom come from a spreadsheet, so with them a quoted text is mostly a quotation.
-            rows.append(list(map(unquoted, cells)) if mark != "|" or line.startswith('"') else cells)
+            speaker, *text, tag = cells
+            rows.append([speaker, mark.join(text), tag])
     if rows and rows[0][1].strip().lower() in ("text", "utterance"):  # a header
         del rows[0]
     speakers, texts, tags = (sum(len(row[column].split()) for row in rows) for column in range(3))
-    if texts < max(speakers, tags) or (mark in "|\t" and len(rows) > 1 and all(mark in row[1] for row in rows)):
+    has_more_columns = mark in "|\t" and len(rows) > 1 and all(mark in text for _, text, _ in rows)
+    if texts < max(speakers, tags) or has_more_columns:
         raise InputError(f"{file.path}: expected just the three columns `speaker|text|tag`, in that order")
-    return [Passage(text, tag.strip()) for _, text, tag in rows]
+    return [LabelledText(text, tag.strip()) for _, text, tag in rows]
 
 
 def _without_headers(file: DataFile) -> str:

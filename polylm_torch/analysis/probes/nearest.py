@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -11,13 +12,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.analysis.probes import Findings, Options, by_row
+from polylm_torch.analysis.probes import ProbeOptions, ProbeResult, by_row
 from polylm_torch.analysis.probes.classifier import ScalarMix
+from polylm_torch.analysis.probes.word_vectors import layer_names, word_queries, word_vector_batches
 from polylm_torch.errors import InputError
-from polylm_torch.evaluation.instances import Instance, Item
 from polylm_torch.evaluation.wordnet import read_wordnet
 from polylm_torch.evaluation.wsd_data import WsdCorpus, corpus_name, find_corpora, find_semcor, read_corpus
-from polylm_torch.inference.words import layer_names, word_views
+from polylm_torch.occurrences.entries import Entry
+from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.sense_model import SenseModel
 
 _MOST_HELD_OUT, _HELD_OUT_SHARE = 4000, 0.2  # of the training instances, on which the mix is learned
@@ -25,16 +27,16 @@ _MIX_STEPS, _MIX_RATE, _SHARPNESS = 60, 0.1, 10.0
 
 
 class _Case(NamedTuple):
-    instance: Instance
+    instance: Occurrence
     keys: Sequence[str]  # the right answers
 
 
 class _Senses:
     """The sum of each sense's vectors in each layer. Its cosines are those of the mean."""
 
-    def __init__(self, model: SenseModel, keys: Mapping[Item, Sequence[str]]) -> None:
+    def __init__(self, model: SenseModel, keys: Mapping[Entry, Sequence[str]]) -> None:
         self.keys = keys
-        self.rows = {key: row for row, key in enumerate(key for of_item in keys.values() for key in of_item)}
+        self.rows = {key: row for row, key in enumerate(key for of_entry in keys.values() for key in of_entry)}
         self.sums = torch.zeros(len(self.rows), len(layer_names(model)), model.config.embedding_size)
 
     def add(self, cases: Sequence[_Case], vectors: Tensor) -> None:
@@ -42,27 +44,27 @@ class _Senses:
 
     def of(self, case: _Case) -> Tensor:
         """[senses, layers, D]"""
-        keys = self.keys[case.instance.item]
+        keys = self.keys[case.instance.entry]
         return self.sums[self.rows[keys[0]] :][: len(keys)]
 
 
-def probe_senses(model: SenseModel, data: Path, options: Options) -> Findings:
+def probe_senses(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     train_path, test_paths = find_semcor(data), find_corpora(data / "Evaluation_Datasets")
     if not train_path or not test_paths:
         raise InputError(f"{data} needs Training_Corpora/*/semcor.data.xml and Evaluation_Datasets/*/*.data.xml")
     # ALL is the union of the others.
     test_paths = [path for path in test_paths if corpus_name(path) == "ALL"] or test_paths
     tests = {corpus_name(path): _cases(read_corpus(path, model), path) for path in test_paths}
-    items = {case.instance.item for cases in tests.values() for case in cases}
-    first_sense = {item: senses[0].key for item, senses in read_wordnet(Path(options.wordnet), items).items()}
+    entries = {case.instance.entry for cases in tests.values() for case in cases}
+    first_sense = {entry: senses[0].key for entry, senses in read_wordnet(Path(options.wordnet), entries).items()}
 
-    train = [case for case in _cases(read_corpus(train_path, model), train_path) if case.instance.item in items]
-    seen: dict[Item, dict[str, None]] = defaultdict(dict)
+    train = [case for case in _cases(read_corpus(train_path, model), train_path) if case.instance.entry in entries]
+    seen: dict[Entry, dict[str, None]] = defaultdict(dict)
     for case in train:
-        seen[case.instance.item][case.keys[0]] = None
-    senses = _Senses(model, {item: list(keys) for item, keys in seen.items() if len(keys) > 1})
+        seen[case.instance.entry][case.keys[0]] = None
+    senses = _Senses(model, {entry: list(keys) for entry, keys in seen.items() if len(keys) > 1})
     mix, on_training = _learn(
-        model, senses, [case for case in train if case.instance.item in senses.keys], options.seed
+        model, senses, [case for case in train if case.instance.entry in senses.keys], options.seed
     )
 
     rows = [*layer_names(model), "mix"]
@@ -70,15 +72,15 @@ def probe_senses(model: SenseModel, data: Path, options: Options) -> Findings:
     for name, cases in tests.items():
         # With one sense in training, or none, there is nothing to choose.
         fixed = [
-            next(iter(seen[case.instance.item]), first_sense.get(case.instance.item)) in case.keys for case in cases
+            next(iter(seen[case.instance.entry]), first_sense.get(case.instance.entry)) in case.keys for case in cases
         ]
         is_right = np.tile(fixed, (len(rows), 1))
-        asked = [index for index, case in enumerate(cases) if case.instance.item in senses.keys]
+        asked = [index for index, case in enumerate(cases) if case.instance.entry in senses.keys]
         for indices, vectors in _vectors(model, [cases[index] for index in asked]):
             for index, x in zip(indices, vectors, strict=True):
                 is_right[:, asked[index]] = _is_right(senses, mix, cases[asked[index]], x)
         columns[name] = is_right.mean(1).tolist()
-        baseline[name] = fmean(first_sense.get(case.instance.item) in case.keys for case in cases)
+        baseline[name] = fmean(first_sense.get(case.instance.entry) in case.keys for case in cases)
     scores = by_row(rows, columns)
     remarks = [
         "`held out` is a sample of the training corpus's ambiguous words. Choose a layer by it, not by a test set.",
@@ -88,7 +90,7 @@ def probe_senses(model: SenseModel, data: Path, options: Options) -> Findings:
         "instances": {name: len(x) for name, x in tests.items()},
         "mix": mix.shares(rows),
     }
-    return Findings("F1 of the nearest sense", "layer", scores, {"first sense": baseline}, True, remarks, facts)
+    return ProbeResult("F1 of the nearest sense", "layer", scores, {"first sense": baseline}, True, remarks, facts)
 
 
 def _cases(corpus: WsdCorpus, path: Path) -> list[_Case]:
@@ -98,14 +100,13 @@ def _cases(corpus: WsdCorpus, path: Path) -> list[_Case]:
 
 
 def _vectors(model: SenseModel, cases: Sequence[_Case]) -> Iterator[tuple[list[int], Tensor]]:
-    """Batches of indices into `cases`, and their vectors [N, layers, D]. The cases of one text share its words."""
-    texts = {id(case.instance.words): case.instance.words for case in cases}
-    offsets = np.cumsum([0, *map(len, texts.values())])
-    starts = dict(zip(texts, offsets, strict=False))
-    case_at = np.full(offsets[-1], -1)
-    case_at[[starts[id(case.instance.words)] + case.instance.focus for case in cases]] = range(len(cases))
-    for numbers, vectors in word_views(model, list(texts.values()), wanted=case_at >= 0):
-        yield case_at[numbers.numpy()].tolist(), vectors
+    """Batches of indices into `cases`, and their vectors [N, layers, D]."""
+    queries = []
+    for paragraph, instances in groupby((case.instance for case in cases), key=lambda instance: instance.paragraph):
+        assert paragraph.sentence
+        of_words = word_queries(model, paragraph.sentence.analysed())
+        queries += [of_words[paragraph.sentence.words_touching(x.start, x.end)[0]] for x in instances]
+    return word_vector_batches(model, queries)
 
 
 def _learn(model: SenseModel, senses: _Senses, cases: Sequence[_Case], seed: int) -> tuple[ScalarMix, list[float]]:
@@ -131,7 +132,9 @@ def _learn_mix(senses: _Senses, held_out: Sequence[tuple[_Case, Tensor]]) -> Sca
     mix, vectors = ScalarMix(senses.sums.shape[1]), torch.stack([x for _, x in held_out])
     right = torch.tensor([senses.rows[case.keys[0]] for case, _ in held_out])
     pairs = [
-        (index, senses.rows[key]) for index, (case, _) in enumerate(held_out) for key in senses.keys[case.instance.item]
+        (index, senses.rows[key])
+        for index, (case, _) in enumerate(held_out)
+        for key in senses.keys[case.instance.entry]
     ]
     which, rivals = torch.tensor(pairs).T  # each case, with each sense of its word
     optimiser = torch.optim.Adam(mix.parameters(), _MIX_RATE)
@@ -150,4 +153,4 @@ def _is_right(senses: _Senses, mix: ScalarMix, case: _Case, vector: Tensor) -> l
     """For each layer, and for the mix."""
     x, means = (torch.cat([layers, mix(layers)[..., None, :]], -2) for layers in (vector, senses.of(case)))
     nearest = F.cosine_similarity(means, x, -1).argmax(0)
-    return [senses.keys[case.instance.item][sense] in case.keys for sense in nearest.tolist()]
+    return [senses.keys[case.instance.entry][sense] in case.keys for sense in nearest.tolist()]

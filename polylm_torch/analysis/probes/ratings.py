@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from scipy.stats import spearmanr
 
-from polylm_torch.analysis.probes import Findings, Options
+from polylm_torch.analysis.probes import ProbeOptions, ProbeResult
+from polylm_torch.corpus.tables import Cells, Columns, read_rows
 from polylm_torch.errors import HeaderError, InputError
+from polylm_torch.inference.fillers import Filled, log_probabilities
 from polylm_torch.inference.fit import Event, fit_scores
-from polylm_torch.inference.slots import Filled, log_probabilities
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.tables import Cells, Columns, read_rows
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ _SENTENCES = Columns(("sentence", "mean_rat"), (), {})  # DTFit's
 _BASELINE = "the noun alone"
 
 
-def probe_fit(model: SenseModel, data: Path, options: Options) -> Findings:
+def probe_fit(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     for probe in _rated_events, _patient_pairs, _rated_sentences:
         try:
             return probe(model, data, options)
@@ -33,15 +33,16 @@ def probe_fit(model: SenseModel, data: Path, options: Options) -> Findings:
     raise InputError(f"{data}: expected a header with the columns {headers}")
 
 
-def _rated_events(model: SenseModel, data: Path, options: Options) -> Findings:
+def _rated_events(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     def parse(cells: Cells) -> tuple[Event, float]:
         return Event(cells["verb"], cells["role"], cells["noun"]).checked(), _number(cells["score"])
 
     events, ratings = zip(*_read(data, _RATINGS, options, parse), strict=True)
-    return _correlations(ratings, *fit_scores(model, events), [event.role for event in events])
+    fit, alone = fit_scores(model, events)
+    return _correlations(ratings, fit, alone, [event.role for event in events])
 
 
-def _rated_sentences(model: SenseModel, data: Path, options: Options) -> Findings:
+def _rated_sentences(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     """They are scored as they stand. The filler is the last word; or the second, where the name says `_SBJ`."""
 
     def parse(cells: Cells) -> tuple[Filled, float]:
@@ -49,39 +50,69 @@ def _rated_sentences(model: SenseModel, data: Path, options: Options) -> Finding
         if len(words) < 2:
             raise InputError("the sentence needs a word besides its filler")
         index = 1 if "_SBJ" in data.name else len(words) - 1
-        filled = Filled(" ".join(words[:index]), words[index], " ".join([*words[index + 1 :], "."]))
-        return filled, _number(cells["mean_rat"])
+        before = " ".join(words[:index])
+        after = " ".join([*words[index + 1 :], "."])
+        return Filled(before, words[index], after), _number(cells["mean_rat"])
 
     sentences, ratings = zip(*_read(data, _SENTENCES, options, parse), strict=True)
     alone = log_probabilities(model, [Filled("it is the", sentence.filler, ".") for sentence in sentences])
     return _correlations(ratings, log_probabilities(model, sentences), alone, [])
 
 
-def _patient_pairs(model: SenseModel, data: Path, options: Options) -> Findings:
+def _patient_pairs(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     def parse(cells: Cells) -> list[Event]:
         patients = cells["cong_patient"], cells["incong_patient"]
         return [Event(cells["verb"], "patient", patient, cells["agent"]).checked() for patient in patients]
 
     events = [event for pair in _read(data, _PAIRS, options, parse) for event in pair]
-    without_agents = [event._replace(agent=None) for event in events]
-    own, plain = (-np.diff(fit_scores(model, x)[0].reshape(-1, 2))[:, 0] for x in (events, without_agents))
-    is_scored = _scored(own)
-    wins, plain_wins = (float(np.mean(np.sign(margins[is_scored]) + 1) / 2) for margins in (own, plain))
-    facts = {"spearman": None, "accuracy": wins, "rows": len(own), "scored": int(is_scored.sum())}
-    scores, baselines = {"model": {"all": wins}}, {"without the agent": {"all": plain_wins}}
-    return Findings("pairs won by the congruent patient", "", scores, baselines, True, [_coverage(is_scored)], facts)
+    margins = _margins(model, events)
+    margins_without_agents = _margins(model, [event._replace(agent=None) for event in events])
+    is_scored = _scored(margins)
+    accuracy = _share_won(margins[is_scored])
+    return ProbeResult(
+        measure="pairs won by the congruent patient",
+        row_name="",
+        scores={"model": {"all": accuracy}},
+        baselines={"without the agent": {"all": _share_won(margins_without_agents[is_scored])}},
+        are_shares=True,
+        remarks=[_coverage(is_scored)],
+        facts={"spearman": None, "accuracy": accuracy, "rows": len(margins), "scored": int(is_scored.sum())},
+    )
 
 
-def _correlations(ratings: Sequence[float], fit: np.ndarray, alone: np.ndarray, roles: Sequence[str]) -> Findings:
-    is_scored, rated = _scored(fit), np.array(ratings)
-    groups = {"all": is_scored}
+def _margins(model: SenseModel, events: Sequence[Event]) -> np.ndarray:
+    """The events come in pairs. By how much the first of each fits better."""
+    fit, _ = fit_scores(model, events)
+    return fit[::2] - fit[1::2]
+
+
+def _share_won(margins: np.ndarray) -> float:
+    """A tie counts half."""
+    return float(np.mean(margins > 0) + np.mean(margins == 0) / 2)
+
+
+def _correlations(ratings: Sequence[float], fit: np.ndarray, alone: np.ndarray, roles: Sequence[str]) -> ProbeResult:
+    is_scored = _scored(fit)
+    rated = np.array(ratings)
+    rows_by_column = {"all": is_scored}
     if len(set(roles)) > 1:
-        groups |= {role: is_scored & (np.array(roles) == role) for role in sorted(set(roles))}
-    own, baseline = ({name: _spearman(x[rows], rated[rows]) for name, rows in groups.items()} for x in (fit, alone))
-    facts = {"spearman": own["all"], "rows": len(fit), "scored": int(is_scored.sum())}
-    points = list(zip(rated[is_scored].tolist(), fit[is_scored].tolist(), strict=True))
-    remarks = [_coverage(is_scored)]
-    return Findings("Spearman's correlation", "", {"model": own}, {_BASELINE: baseline}, False, remarks, facts, points)
+        for role in sorted(set(roles)):
+            rows_by_column[role] = is_scored & (np.array(roles) == role)
+
+    def by_column(scores: np.ndarray) -> dict[str, float]:
+        return {column: _spearman(scores[rows], rated[rows]) for column, rows in rows_by_column.items()}
+
+    own = by_column(fit)
+    return ProbeResult(
+        measure="Spearman's correlation",
+        row_name="",
+        scores={"model": own},
+        baselines={_BASELINE: by_column(alone)},
+        are_shares=False,
+        remarks=[_coverage(is_scored)],
+        facts={"spearman": own["all"], "rows": len(fit), "scored": int(is_scored.sum())},
+        points=list(zip(rated[is_scored].tolist(), fit[is_scored].tolist(), strict=True)),
+    )
 
 
 def _spearman(a: np.ndarray, b: np.ndarray) -> float:
@@ -99,7 +130,7 @@ def _coverage(is_scored: np.ndarray) -> str:
     return f"{is_scored.sum():,} of {len(is_scored):,} rows were scored.{rest}"
 
 
-def _read(path: Path, columns: Columns, options: Options, parse: Callable[[Cells], T]) -> list[T]:
+def _read(path: Path, columns: Columns, options: ProbeOptions, parse: Callable[[Cells], T]) -> list[T]:
     parsed: list[T] = []
     for row in read_rows(path, columns, options.encoding):
         try:

@@ -42,7 +42,7 @@ _SLOTS: dict[str, Literal["m", "v"]] = {"/Adam": "m", "/Adam_1": "v"}
 _COUNTERS = ("global_step", "beta1_power", "beta2_power")
 
 
-class Entry(NamedTuple):
+class NameEntry(NamedTuple):
     tf_name: str
     group: Literal["weights", "m", "v", "counters"]
     key: str  # in the state dict, or the counter's name
@@ -69,26 +69,26 @@ class NameTable:
                     f"{scope}/encoder/layer_{i}/{tf}": f"{module}.encoder.layer_{i}.{key}"
                     for tf, key in _EACH_LAYER.items()
                 }
-        self.trained = [Entry(tf, "weights", key, tf.endswith("/kernel")) for tf, key in trained.items()]
+        self.trained = [NameEntry(tf, "weights", key, tf.endswith("/kernel")) for tf, key in trained.items()]
         self.entries = [
             *self.trained,
-            *(Entry(tf, "weights", key) for tf, key in _RUNNING_MEANS.items()),
+            *(NameEntry(tf, "weights", key) for tf, key in _RUNNING_MEANS.items()),
             *(
                 entry._replace(tf_name=entry.tf_name + suffix, group=group)
                 for suffix, group in _SLOTS.items()
                 for entry in self.trained
             ),
-            *(Entry(name, "counters", name) for name in _COUNTERS),
+            *(NameEntry(name, "counters", name) for name in _COUNTERS),
         ]
         self._by_tf_name = {entry.tf_name: entry for entry in self.entries}
         self._by_key = {(entry.group, entry.key): entry for entry in self.entries}
 
-    def from_tf(self, name: str) -> Entry:
+    def from_tf(self, name: str) -> NameEntry:
         if name not in self._by_tf_name:
             raise InputError(f"the name table does not know the TensorFlow variable {name!r}")
         return self._by_tf_name[name]
 
-    def from_torch(self, key: str, group: Literal["weights", "m", "v"] = "weights") -> Entry:
+    def from_torch(self, key: str, group: Literal["weights", "m", "v"] = "weights") -> NameEntry:
         if (group, key) not in self._by_key:
             raise InputError(f"the name table does not know the tensor {key!r}")
         return self._by_key[group, key]

@@ -13,9 +13,8 @@ from polylm_torch.checkpoint.tensorflow.names import export_variables
 from polylm_torch.errors import InputError
 from polylm_torch.files import new_folder, write_text
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Vocabulary
-from polylm_torch.text.vocabulary_files import format_counts
+from polylm_torch.text.vocabulary_files import format_counts, without_spaces
 
 FURTHER_STEPS = 10_000  # that the flags allow a model whose schedule has ended
 
@@ -43,7 +42,7 @@ def write_original(checkpoint: Checkpoint, folder: Path) -> None:
         raise InputError(f"the original cannot read the vocabulary of the token stream {model.stream.name!r}")
     files, thresholds = _vocabulary_files(model.vocabulary, model.config.max_senses_per_word)
     flags = asdict(model.config) | asdict(state.options) | thresholds
-    flags |= {"lemmatize": isinstance(model.stream, LemmaStream), "gpus": ",".join(map(str, range(state.towers or 1)))}
+    flags |= {"lemmatize": model.stream.has_lemmas, "gpus": ",".join(map(str, range(state.towers or 1)))}
     del flags["contextualiser"], flags["prism"]
     name = f"polylm.ckpt-{state.global_step}"
     files |= {
@@ -68,6 +67,7 @@ def _options_that_train(state: TrainingState) -> TrainingOptions:
 
 def _vocabulary_files(vocabulary: Vocabulary, max_senses: int) -> tuple[dict[str, str], dict[str, Any]]:
     """The contents of the files, by name, and the flags with which the original reads our ids and senses from them."""
+    vocabulary = replace(vocabulary, tokens=list(map(without_spaces, vocabulary.tokens)))
     # It sorts by count, so with counts that never rise, and no threshold, it keeps the order.
     counts = list(accumulate(vocabulary.counts, min))
     # It would find the later of two equal tokens. Where that is the wrong one, it gets a name that nothing finds.

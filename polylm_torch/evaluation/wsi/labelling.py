@@ -5,11 +5,12 @@ from statistics import fmean
 
 import numpy as np
 
-from polylm_torch.evaluation.instances import Coverage, coverage, lemma_sense_probabilities
+from polylm_torch.evaluation.coverage import Coverage, coverage
 from polylm_torch.evaluation.wsi.keys import Key, normalised
 from polylm_torch.evaluation.wsi.scoring import score
 from polylm_torch.evaluation.wsi.semeval import WsiData
 from polylm_torch.model.usage import COLLAPSED_BELOW, IN_USE
+from polylm_torch.occurrences.vectors import all_sense_probabilities
 from polylm_torch.sense_model import SenseModel
 
 RANDOM_CLUSTERS = 4  # as in SemEval-2010's own random baseline
@@ -17,34 +18,59 @@ RANDOM_CLUSTERS = 4  # as in SemEval-2010's own random baseline
 
 @dataclass(frozen=True)
 class WsiResult:
-    key: Key
+    """What `polylm wsi` finds. Scores are from 0 to 1."""
+
+    name: str  # of the data
+    task: str  # 2010 or 2013, whose key format and measures apply
+    key: Key  # by lemma and then by instance, the senses with their probabilities
     coverage: Coverage
     senses_used: float  # a lemma, among those with several
-    collapsed: bool
-    scores: dict[str, dict[str, float]]  # of the model and the baselines; empty with no gold labels
+    collapsed: bool  # whether nearly every lemma uses one sense
+    senses_are_induced: bool  # and not trained
+    scores: dict[str, dict[str, float]]  # of `model` and of the baselines; empty with no gold labels
+    skipped: list[str]  # rows of a table, each with its line and the cause
+    doubtful: list[str]
+
+    def figures(self) -> dict[str, object]:
+        """What `--json` writes."""
+        return {
+            **self.scores.get("model", {}),
+            "senses_used": self.senses_used,
+            "collapsed": self.collapsed,
+            **self.coverage._asdict(),
+            "skipped": self.skipped,
+            "doubtful": self.doubtful,
+            "baselines": {name: scores for name, scores in self.scores.items() if name != "model"},
+        }
 
 
-def label_senses(
-    model: SenseModel, data: WsiData, source: str = "prediction", threshold: float = 0.2, as_published: bool = False
-) -> WsiResult:
-    instances = [context.instance for context in data.contexts]
+def label_senses(model: SenseModel, data: WsiData, source: str, threshold: float, as_published: bool) -> WsiResult:
+    occurrences = [instance.occurrence for instance in data.instances]
+    probabilities = all_sense_probabilities(model, occurrences, source, as_published)
     key: Key = {}
     winners: dict[str, list[int]] = {}
-    for context, p in zip(
-        data.contexts, lemma_sense_probabilities(model, instances, source, as_published), strict=True
-    ):
+    for (item, name, occurrence), p in zip(data.instances, probabilities, strict=True):
         best = int(p.argmax())
         chosen = [k for k in range(len(p)) if k == best or (data.task == "2013" and p[k] > threshold)]
         # Rounded as the key file is, so that scoring the file gives the same figures.
-        labels = {f"{context.item}.{k + 1}": round(float(p[k]), 4) for k in chosen}
-        key.setdefault(context.item, {})[context.id] = labels
-        if model.n_senses(context.instance.lemma) > 1:
-            winners.setdefault(context.item, []).append(best)
+        key.setdefault(item, {})[name] = {f"{item}.{k + 1}": round(float(p[k]), 4) for k in chosen}
+        if model.n_senses(occurrence.entry.word_in(model)) > 1:
+            winners.setdefault(item, []).append(best)
 
-    used = fmean(int((np.bincount(best) >= IN_USE * len(best)).sum()) for best in winners.values()) if winners else 1.0
-    collapsed = used < COLLAPSED_BELOW and any(len(best) >= 10 for best in winners.values())
-    scores = _scores(key, data.gold, data.task) if data.gold else {}
-    return WsiResult(key, coverage(model, [instance.lemma for instance in instances]), used, collapsed, scores)
+    in_use = [int((np.bincount(senses) >= IN_USE * len(senses)).sum()) for senses in winners.values()]
+    senses_used = fmean(in_use) if in_use else 1.0
+    return WsiResult(
+        data.name,
+        data.task,
+        key,
+        coverage(model, (occurrence.entry for occurrence in occurrences)),
+        senses_used,
+        collapsed=senses_used < COLLAPSED_BELOW and any(len(senses) >= 10 for senses in winners.values()),
+        senses_are_induced=bool(model.vocabulary.substitutes),
+        scores=_scores(key, data.gold, data.task) if data.gold else {},
+        skipped=data.skipped,
+        doubtful=data.doubtful,
+    )
 
 
 def _scores(key: Key, gold: Key, task: str) -> dict[str, dict[str, float]]:

@@ -18,6 +18,8 @@ Labels = dict[str, dict[str, float]]  # one lemma's instances
 
 
 class Scores(NamedTuple):
+    """A key's scores, from 0 to 1."""
+
     overall: dict[str, float]  # the task's two measures, and their geometric mean `avg`
     by_lemma: dict[str, dict[str, float]]
 

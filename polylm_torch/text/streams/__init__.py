@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from polylm_torch.errors import InputError
+from polylm_torch.errors import InputError, require_choice
 from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.lemmas import LemmaStream
@@ -27,6 +27,7 @@ def recognise(counts: Mapping[str, int]) -> TokenStream:
 
 def new_stream(name: str, language: str | None) -> TokenStream:
     """For a new corpus, which need not repeat the original's mistakes."""
+    require_choice("token_stream", name, STREAMS)
     stream = STREAMS[name](checked_language(language) if language else "en")
     return replace(stream, correct=True) if isinstance(stream, LemmaStream) else stream
 

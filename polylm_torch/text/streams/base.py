@@ -1,14 +1,15 @@
 """What a token stream is: the way in which a model reads text."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
-from polylm_torch.text.forms import names_of
 from polylm_torch.text.tokeniser import Token
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Spelling
+from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
 
 
 class Word(NamedTuple):
@@ -21,9 +22,18 @@ class Sentence(NamedTuple):
     tokens: list[str]
     starts: list[int]  # each word's place among the tokens
 
+    def word(self, number: int) -> Word:
+        start = self.starts[number]
+        end = self.starts[number + 1] if number + 1 < len(self.starts) else len(self.tokens)
+        return Word(self.tokens[start], tuple(self.tokens[start + 1 : end]))
+
     def analysed(self) -> list[Word]:
-        bounds = pairwise([*self.starts, len(self.tokens)])
-        return [Word(self.tokens[start], tuple(self.tokens[start + 1 : end])) for start, end in bounds]
+        return [self.word(number) for number in range(len(self.starts))]
+
+    def words_touching(self, start: int, end: int) -> range:
+        """The numbers of the words that overlap a character span."""
+        first = bisect_right(self.words, start, key=lambda word: word.end)
+        return range(first, bisect_left(self.words, end, key=lambda word: word.start))
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,7 @@ class TokenStream(ABC):
     name: ClassVar[str]
     description: ClassVar[str]  # completes "this text is ..."
     has_pieces: ClassVar[bool] = False  # a word's suffixes are the rest of its spelling, so any word can be read
+    has_lemmas: ClassVar[bool] = False  # an inflected word is read as its lemma
 
     language: str = "en"  # an ISO 639 code
 
@@ -56,17 +67,30 @@ class TokenStream(ABC):
         """Whether a token belongs to the word before it, so that a text is never cut there."""
         return False
 
-    def with_lemma(self, word: Word, lemma: str, pos: str, as_published: bool = False) -> Word:
-        """A word's tokens, given that its lemma and part of speech are known."""
+    def with_lemma(self, word: Word, lemma: str, pos: str | None, as_published: bool = False) -> Word:
+        """A word's tokens, given that its lemma is known, and perhaps its part of speech."""
         return word
 
     def shows_in(self, counts: Mapping[str, int]) -> bool:
         """Whether tokens with these counts bear marks that only this stream makes."""
         return False
 
-    def names(self, form: str, word: Word) -> Sequence[str]:
-        """The words whose senses a form can have, the likeliest first. `word` is what the stream made of it."""
-        return word.stem, *names_of(form, self.language)
+    def why_unknown(self, word: str) -> str:
+        """Completes "the word ...", for one that the vocabulary lacks."""
+        advice = f". It reads whole words, so {SEGMENT_FIRST}" if UNSPACED.search(word) else ""
+        return f"is not in the model's vocabulary, which is {self.description}{advice}"
+
+    def is_word(self, token: str) -> bool:
+        """Whether a token that is no suffix is worth showing as a word."""
+        return True
+
+    def n_spelling_tokens(self, word: Word) -> int:
+        """Those of a word's tokens that one mask stands for. An inflection's suffix stays visible."""
+        return 1
+
+    def word_at(self, tokens: Sequence[str], index: int) -> tuple[str, Word]:
+        """Among tokens that are prepared already, the word that starts at one: its spelling, and its tokens."""
+        return tokens[index], Word(tokens[index])
 
     def tokens(self, text: str) -> list[str]:
         """Those of `read`, for a caller that needs no offsets."""
@@ -80,7 +104,9 @@ class TokenStream(ABC):
 
 def _cut(word: Token, text: str, cuts: Sequence[int]) -> list[Token]:
     inside = sorted({cut for cut in cuts if word.start < cut < word.end})
-    return [Token(text[a:b], a, b) for a, b in pairwise([word.start, *inside, word.end])] if inside else [word]
+    if not inside:
+        return [word]
+    return [Token(text[start:end], start, end) for start, end in pairwise([word.start, *inside, word.end])]
 
 
 def flatten(words: Sequence[Word]) -> tuple[list[str], list[int]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 
-from polylm_torch.text.characters import canonical
-from polylm_torch.text.forms import english_lemma, is_in_wordnet, lemma_of
+from polylm_torch.text.characters import canonical, lower_case
+from polylm_torch.text.forms import PARTS_OF_SPEECH, english_lemma, lemma_of
 from polylm_torch.text.lemmatiser import known_lemmas, lemmatise
 from polylm_torch.text.streams.base import Word
 from polylm_torch.text.streams.plain import PlainStream
@@ -34,31 +34,24 @@ class LemmaStream(PlainStream):
 
     name = "lemmas"
     description = "lemmatised"
+    has_lemmas = True
 
     correct: bool = False  # or with the original's lemmatiser, which reads `hoped` as `hop`
 
     def analyse(self, words: Sequence[str]) -> list[Word]:
         if self.language != "en":
-            return [Word(lemma_of(word, self.language).lower()) for word in words]
+            return [Word(lower_case(lemma_of(word, self.language), self.language)) for word in words]
         labels = tag([word if word.isascii() else canonical(word) for word in words])
         return list(map(_inflected, words, labels, repeat(self.correct)))
-
-    def names(self, form: str, word: Word) -> Sequence[str]:
-        """The stem can be another word altogether, so it is not asked."""
-        lower = canonical(form).lower()
-        if self.language != "en" or not lower.isalpha():
-            return (word.stem,)
-        if word.suffixes:
-            return (_correct_lemma(lower, word.suffixes[0]),)
-        if lower.endswith("s") and len(lower) > 3:  # the tagger misses plurals in names: `Hot Springs`
-            return lemma_of(form, "en"), word.stem
-        return (word.stem,) if is_in_wordnet(lower) else (word.stem, lemma_of(form, "en"))
 
     def is_suffix(self, token: str) -> bool:
         return token.lower() in _SUFFIXES
 
-    def with_lemma(self, word: Word, lemma: str, pos: str, as_published: bool = False) -> Word:
-        return repair_focus(word, lemma, pos, as_published) if self.language == "en" else word
+    def with_lemma(self, word: Word, lemma: str, pos: str | None, as_published: bool = False) -> Word:
+        if self.language != "en" or word.stem == lemma:
+            return word
+        possible = (pos for pos in ("noun", *PARTS_OF_SPEECH) if lemmatise(word.stem, pos) == lemma)
+        return repair_focus(word, lemma, pos or next(possible, "verb"), as_published)
 
     def shows_in(self, counts: Mapping[str, int]) -> bool:
         return sum(counts.get(suffix, 0) for suffix in _SUFFIXES) > _LEAST_SHARE * sum(counts.values())
@@ -69,7 +62,8 @@ def _inflected(word: str, label: str, correct: bool) -> Word:
     word = word.lower()
     if label not in _INFLECTIONS or not canonical(word).isalpha():
         return Word(word)
-    (pos, suffix), word = _INFLECTIONS[label], canonical(word)
+    pos, suffix = _INFLECTIONS[label]
+    word = canonical(word)
     return Word(_correct_lemma(word, suffix) if correct else lemmatise(word, pos), (suffix,))
 
 

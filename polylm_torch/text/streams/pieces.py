@@ -3,6 +3,7 @@
 Whatever the tokeniser, a piece is spelled as BERT spells it: plainly if a space comes before it, else after `##`.
 """
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,11 +12,10 @@ from itertools import accumulate
 from tokenizers import Tokenizer, models
 
 from polylm_torch.text.characters import CURLY_APOSTROPHES, canonical_with_offsets
-from polylm_torch.text.forms import names_of
 from polylm_torch.text.streams.base import Sentence, TokenStream, Word
-from polylm_torch.text.tokeniser import Token
+from polylm_torch.text.tokeniser import Span, Token
 from polylm_torch.text.vocabulary import Spelling
-from polylm_torch.text.words import is_inside_word
+from polylm_torch.text.words import UNIT, is_inside_word
 
 ATTACHED = "##"
 SPACE = "##<space>"
@@ -49,8 +49,26 @@ class PieceStream(TokenStream):
             names[name if is_usable and "\ufffd" not in name else f"{ATTACHED}<{index}>"] = None
         return list(names)
 
-    def names(self, form: str, word: Word) -> Sequence[str]:
-        return names_of(form, self.language)
+    def why_unknown(self, word: str) -> str:
+        return "is not one of the model's pieces, and was given no senses"
+
+    def is_word(self, token: str) -> bool:
+        """A pretrained vocabulary is full of signs, and of other scripts' letters."""
+        return token.isalpha() and (len(token) > 1 or self.language != "en")
+
+    def n_spelling_tokens(self, word: Word) -> int:
+        return 1 + len(word.suffixes)
+
+    def word_at(self, tokens: Sequence[str], index: int) -> tuple[str, Word]:
+        form = tokens[index].removeprefix(ATTACHED)
+        suffixes = []
+        for token in tokens[index + 1 :]:
+            longer = form + token.removeprefix(ATTACHED)
+            if not self.is_suffix(token) or not is_inside_word(longer, len(form)):
+                break
+            form = longer
+            suffixes.append(token)
+        return form, Word(tokens[index], tuple(suffixes))
 
     def read(self, text: str, cuts: Sequence[int] = ()) -> Sentence:
         """The tokeniser alone decides where pieces end."""
@@ -88,15 +106,41 @@ class PieceStream(TokenStream):
         """The corpus is raw text, since the tokeniser is fast enough to need no step before training."""
         return self._encode(line)[0]
 
-    def _encode(self, text: str) -> tuple[list[str], list[tuple[int, int]]]:
+    def _encode(self, text: str) -> tuple[list[str], list[Span]]:
         """The pieces and their character spans. A piece that is only a space is part of no word: its span is empty."""
         plain, places = canonical_with_offsets(text, self._known_apostrophes)
-        encoding = self._tokenizer.encode(plain, add_special_tokens=False)
-        tokens = [self.pieces[index] for index in encoding.ids]
-        spans = [(a, a if token == SPACE else b) for token, (a, b) in zip(tokens, encoding.offsets, strict=True)]
+        tokens, spans = self._tokenised(plain)
+        if self.spelling.unknown in tokens:
+            tokens, spans = self._with_unknown_words_respelled(plain, tokens, spans)
         if places:
-            spans = [(places[a][0], places[b - 1][1] if a < b else places[a][0]) for a, b in spans]
+            spans = [
+                (places[start][0], places[end - 1][1] if start < end else places[start][0]) for start, end in spans
+            ]
+        return tokens, spans
+
+    def _tokenised(self, text: str) -> tuple[list[str], list[Span]]:
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        tokens = [self.pieces[index] for index in encoding.ids]
+        pairs = zip(tokens, encoding.offsets, strict=True)
+        spans = [(start, start if token == SPACE else end) for token, (start, end) in pairs]
         return [self.spelling.unknown if token in self.special_tokens else token for token in tokens], spans
+
+    def _with_unknown_words_respelled(
+        self, text: str, tokens: list[str], spans: list[Span]
+    ) -> tuple[list[str], list[Span]]:
+        """WordPiece gives up on a whole word for one character: an emoji that touches it, or a decorative letter.
+
+        So the word is read apart from the signs beside it, and in ordinary letters.
+        """
+        pairs: list[tuple[str, Span]] = []
+        for token, span in zip(tokens, spans, strict=True):
+            parts = []
+            for unit in UNIT.finditer(text, *span) if token == self.spelling.unknown else ():
+                pieces, _ = self._tokenised(unicodedata.normalize("NFKC", unit[0]))
+                parts += [(piece, unit.span()) for piece in pieces if piece != SPACE]
+            is_better = any(piece != token for piece, _ in parts)
+            pairs += parts if is_better else [(token, span)]
+        return [token for token, _ in pairs], [span for _, span in pairs]
 
     @cached_property
     def _known_apostrophes(self) -> str:

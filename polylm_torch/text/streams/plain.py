@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polylm_torch.text import general_tokeniser
-from polylm_torch.text.characters import blanked
+from polylm_torch.text.characters import blanked, lower_case
 from polylm_torch.text.streams.base import TokenStream, Word
 from polylm_torch.text.tokeniser import TOKEN_MAP, Token, map_tokens, tokenise, words_of
 from polylm_torch.text.vocabulary import Spelling
@@ -21,7 +21,7 @@ class PlainStream(TokenStream):
         return [word._replace(text=TOKEN_MAP[word.text]) if word.text in TOKEN_MAP else word for word in tokenise(text)]
 
     def analyse(self, words: Sequence[str]) -> list[Word]:
-        return [Word(word.lower()) for word in words]
+        return [Word(lower_case(word, self.language)) for word in words]
 
     def tokens(self, text: str) -> list[str]:
         if self.language != "en":

@@ -16,7 +16,7 @@ from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams import STREAMS, recognise
 from polylm_torch.text.streams.base import TokenStream
-from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Entry
+from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, TokenCount
 from polylm_torch.text.vocabulary_files import format_counts, read_counts
 from polylm_torch.training.job import Job
 from polylm_torch.training.stage import Stage
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 class Ingredients(NamedTuple):
     flags: Mapping[str, Any]  # the recipe's, and over them the user's
-    counts: list[Entry]  # of the corpus's tokens
+    counts: list[TokenCount]  # of the corpus's tokens
     stream: TokenStream
     senses_file: Path | None
     generator: torch.Generator  # for the first weights

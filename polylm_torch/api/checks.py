@@ -1,0 +1,90 @@
+"""Arguments that several calls share, checked and brought into one form."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Literal, TypeVar, overload
+
+from polylm_torch.corpus.tables import split_cells
+from polylm_torch.errors import InputError, require_choice
+from polylm_torch.files import read_lines
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Errors = Literal["raise", "skip"]
+PathName = PathLike[str] | str
+
+
+def as_list(items: Iterable[T]) -> list[T]:
+    """By position, whatever index a data frame's column has."""
+    if isinstance(items, str):  # which would be read one character at a time
+        raise InputError(f"expected a list, not the single string {items[:40]!r}")
+    if not isinstance(items, Iterable) or isinstance(items, Mapping) or hasattr(items, "columns"):
+        raise InputError(f"expected a list or a data frame's column, not {type(items).__name__}")
+    return list(items)
+
+
+def as_string(cell: object, what: str) -> str:
+    if not isinstance(cell, str):
+        raise InputError(f"the {what} is {cell!r:.40}, and no string")
+    return cell
+
+
+@overload
+def as_path(given: PathName, name: str) -> Path: ...
+@overload
+def as_path(given: PathName | None, name: str) -> Path | None: ...
+def as_path(given: PathName | None, name: str) -> Path | None:
+    if not isinstance(given, str | PathLike | None):
+        raise InputError(f"{name} is the path of one file or folder, not {given!r:.60}")
+    return None if given is None else Path(given).expanduser()
+
+
+def require_number(name: str, value: object, least: float, most: float) -> None:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} is a number from {least} to {most}, not {value!r:.40}")
+
+
+def as_words(words: Iterable[str] | None, words_file: PathName | None = None) -> list[str]:
+    listed = [] if words is None else [as_string(word, "word") for word in as_list(words)]
+    path = as_path(words_file, "words_file")
+    return listed + _read_words(path) if path else listed
+
+
+def _read_words(path: Path) -> list[str]:
+    """A word or phrase a line. Further columns are passed over, so a senses file or a list with counts will do."""
+    cells = []
+    for _, line in read_lines(path):
+        separator = re.search("[\t,;]", line)
+        cell = split_cells(line.strip(), separator[0] if separator else "\t")[0].strip()
+        if cell and not cell.startswith("# "):
+            cells.append(cell)
+    words = [re.sub(r"(\s+\d+)+$", "", cell) for cell in cells]
+    if not words:
+        raise InputError(f"{path} lists no words")
+    numbered = [cell for cell, word in zip(cells, words, strict=True) if cell != word]
+    if 0 < len(numbered) < len(cells):
+        advice = f"if it is part of the phrase, write {'_'.join(numbered[0].split())}"
+        log.warning("%s: the number in %r is taken for a second column; %s", path, numbered[0], advice)
+    return words
+
+
+def each_row(work: Callable[..., T], errors: Errors, *columns: Iterable[object]) -> list[T | None]:
+    """`work` for each row. A bad one is named in the error or, where `errors` is `skip`, gets None."""
+    require_choice("errors", errors, ("raise", "skip"))
+    cells = [as_list(column) for column in columns]
+    if len(cells[0]) != len(cells[-1]):
+        raise InputError(f"got {len(cells[0])} texts but {len(cells[-1])} words; give one for each, or one for all")
+    results: list[T | None] = []
+    for number, row in enumerate(zip(*cells, strict=True)):
+        try:
+            results.append(work(*row))
+        except InputError as error:
+            if errors == "raise":
+                raise InputError(f"row {number}: {error}" if len(cells[0]) > 1 else error) from None
+            results.append(None)
+    return results

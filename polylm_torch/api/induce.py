@@ -1,0 +1,161 @@
+"""`polylm induce`: give words senses from raw text."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from polylm_torch.api.checks import PathName, as_path, as_words
+from polylm_torch.api.model import LoadedModel
+from polylm_torch.api.opening import ModelLike, name_of, opened, source_of
+from polylm_torch.api.outputs import guarding
+from polylm_torch.checkpoint.folder import write_folder
+from polylm_torch.checkpoint.state import Base, Checkpoint
+from polylm_torch.corpus.documents import Reader, Texts
+from polylm_torch.errors import InputError, require_whole
+from polylm_torch.files import require_empty
+from polylm_torch.induction import from_text
+from polylm_torch.induction.examples import MOST_PER_WORD, PER_FREQUENT_WORD, PER_WORD, sample_passages
+from polylm_torch.induction.from_text import LEAST_OCCURRENCES
+from polylm_torch.locks import resumable_work
+from polylm_torch.occurrences.entries import Entry, entries_for
+from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
+from polylm_torch.occurrences.lexicon import Lexicon
+from polylm_torch.occurrences.occurrence import FormCounts
+from polylm_torch.sense_model import SenseModel
+
+log = logging.getLogger(__name__)
+
+N_FREQUENT = 500  # words, if none are listed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InducedModel(LoadedModel):
+    """A model, with what `induce` did to make it."""
+
+    occurrences: dict[str, int] = field(default_factory=dict)  # from which each word got its senses
+    too_rare: dict[str, int] = field(default_factory=dict)  # the other words, which stay as they were
+    forms: dict[str, dict[str, int]] = field(default_factory=dict)  # of each word, how often each is in the text
+
+    def figures(self) -> dict[str, object]:
+        """What `--json` writes."""
+        words = {}
+        for word, senses in zip(self.occurrences, self.senses_batch(list(self.occurrences), 0), strict=True):
+            described = [{"share": sense.prior, "substitutes": sense.substitutes} for sense in senses]
+            words[word] = {"occurrences": self.occurrences[word], "forms": self.forms[word], "senses": described}
+        return {"words": words, "too_rare": self.too_rare}
+
+
+def induce(
+    model: ModelLike,
+    text: Texts,
+    words: Iterable[str] | None = None,
+    *,
+    words_file: PathName | None = None,
+    frequent: int | None = None,
+    per_word: int = PER_WORD,
+    per_frequent_word: int = PER_FREQUENT_WORD,
+    language: str | None = None,
+    text_format: str | None = None,
+    text_field: str = "text",
+    seed: int = 0,
+    out: PathName | None = None,
+    slim: bool = False,
+) -> InducedModel:
+    """`polylm induce`: a new model, in which words have the senses that a text shows.
+
+    Args:
+        model: One that is loaded, or its name or path. It is not changed.
+        text: Paths of raw text, or the texts themselves.
+        words: The words and phrases to give senses to, in place of any that they have.
+        words_file: A file with more of them, one on each line.
+        frequent: Also this many of the text's commonest content words. With no words listed, 500.
+        per_word: The occurrences to sample of a listed word, from 20 to 4,000.
+        per_frequent_word: The same for each other word.
+        language: The text's ISO 639 code, if it is not the model's. It is saved with the new one.
+        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
+        text_field: The key of a JSON record's text.
+        seed: Chooses the sample.
+        out: A new folder to save the model in. With it, a call that was stopped goes on where it was.
+        slim: Save only what is added to an `hf://` encoder. The model must then be given by its name.
+
+    Returns:
+        The new model, which also says which forms were counted and which words were too rare.
+
+    Raises:
+        InputError: If an option is wrong, the text cannot be read or is in another language, or every word is too rare.
+    """
+    require_whole("per_word", per_word, LEAST_OCCURRENCES, MOST_PER_WORD)
+    require_whole("per_frequent_word", per_frequent_word, LEAST_OCCURRENCES, MOST_PER_WORD)
+    require_whole("seed", seed)
+    if frequent is not None:
+        require_whole("frequent", frequent, least=1)
+    listed = as_words(words, words_file)
+    reader = Reader([], text_format, text_field, language=language).reading(text)
+    reader.files()  # fail now, not after a download
+    folder = as_path(out, "out")
+    if folder:
+        require_empty(folder)
+
+    with guarding([folder]):
+        old, base = _opened_with_base(model)
+        if slim and not (base and folder):
+            raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
+        old = old.in_language(language)
+        sizes = dict.fromkeys(entries_for(listed, old), per_word)
+        if frequent or not sizes:
+            sizes = (
+                dict.fromkeys(_frequent_entries(old, reader, frequent or N_FREQUENT, sizes), per_frequent_word) | sizes
+            )
+        log.info("looking for the words in the text (%d)", len(sizes))
+        forms = FormCounts()
+        occurrences = forms.counting(Lexicon(sizes, old).find_all(reader.paragraphs_for(old.stream)))
+        passages = sample_passages(occurrences, sizes, seed)
+        counts = {entry: forms[entry.name].total() for entry in sizes}
+        with _scratch_for(folder) as scratch:
+            induced = from_text.induce(old, counts, passages, scratch, LEAST_OCCURRENCES, seed)
+            if not induced.used:
+                advice = "Give more text, and check --language"
+                raise InputError(f"no word got senses. {advice}. These are {describe_too_rare(induced.too_rare)}")
+            state = replace(old.training, adam=None)
+            if folder:
+                write_folder(Checkpoint(induced.model, state, base=base), folder, is_slim=slim)
+    if induced.too_rare:
+        log.warning("%d of the words are too rare to get senses, and stay as they were", len(induced.too_rare))
+
+    # Training the new model must not change the caller's old one.
+    new = induced.model.on(old.device, old.network.precision, copy=isinstance(model, SenseModel))
+    found = {entry.name: forms.of(entry.name) for entry in sizes}
+    parts = new.network, new.vocabulary, new.stream, new.reads_visible
+    return InducedModel(*parts, old.name, state, induced.used, induced.too_rare, found)
+
+
+def _opened_with_base(model: ModelLike) -> tuple[LoadedModel, Base | None]:
+    if isinstance(model, SenseModel):
+        return opened(model), None
+    loaded, checkpoint = source_of(model, "auto").open()
+    checkpoint.require_whole_model(name_of(model))
+    return loaded, checkpoint.base
+
+
+def _frequent_entries(model: SenseModel, reader: Reader, n: int, listed: Iterable[Entry]) -> Sequence[Entry]:
+    reader.require_rereadable("finding the frequent words means reading it twice")
+    log.info("counting the text's words")
+    counts = count_lemmas(reader.paragraphs_for(model.stream), model.stream.language)
+    words = frequent_words(counts, n, LEAST_OCCURRENCES, model.stream.language)
+    if not words and not listed:
+        raise InputError(f"no content word occurs {LEAST_OCCURRENCES} times; give more text, or name some with --words")
+    return entries_for(words, model)
+
+
+@contextmanager
+def _scratch_for(folder: Path | None) -> Iterator[Path]:
+    with resumable_work(folder) if folder else TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as path:
+        yield Path(path)
+
+
+def describe_too_rare(counts: dict[str, int]) -> str:
+    words = ", ".join(f"{word} ({n})" for word, n in counts.items())
+    return f"too rare, with under {LEAST_OCCURRENCES} different occurrences: {words}"

@@ -1,0 +1,82 @@
+"""`polylm probe`. docs/probes.md describes each probe and its data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from polylm_torch.analysis.probes import OPTIONS, ProbeOptions, ProbeResult
+from polylm_torch.analysis.probes.labels import probe_bands, probe_tags
+from polylm_torch.analysis.probes.nearest import probe_senses
+from polylm_torch.analysis.probes.paraphrase import probe_paraphrases
+from polylm_torch.analysis.probes.ratings import probe_fit
+from polylm_torch.api.checks import PathName, as_path
+from polylm_torch.api.opening import ModelLike, opened
+from polylm_torch.api.outputs import guarding, require_picture, save_picture
+from polylm_torch.corpus.treebanks import TAG_COLUMNS
+from polylm_torch.errors import EncodingError, InputError, require_choice, require_whole
+from polylm_torch.evaluation.wsd_data import find_corpora
+from polylm_torch.sense_model import SenseModel
+
+
+def _probe_layers(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
+    has_senses = data.is_dir() and find_corpora(data)
+    return probe_senses(model, data, options) if has_senses else probe_tags(model, data, options)
+
+
+_PROBES: dict[str, Callable[[SenseModel, Path, ProbeOptions], ProbeResult]] = {
+    "layers": _probe_layers,
+    "bands": probe_bands,
+    "fit": probe_fit,
+    "paraphrase": probe_paraphrases,
+}
+
+
+def probe(model: ModelLike, name: str, data: PathName, **options: int | str | PathName | None) -> ProbeResult:
+    """`polylm probe`: measure what a model's layers know.
+
+    Args:
+        model: One that is loaded, or its name or path.
+        name: `layers`, `bands`, `fit` or `paraphrase`.
+        data: The probe's file or folder.
+        **options: Every probe takes `plot`, a .png, .svg or .pdf to draw the figures in, and `encoding`, for files that
+            are not UTF-8. `layers` and `bands` take `sample`, the most words to read of each of train, dev and test;
+            `tags`, CoNLL-U's column `xpos` or `upos`; and `seed`. `layers` takes `wordnet`, the folder of WordNet 3.0,
+            and `bands` the `layer` to filter.
+
+    Returns:
+        A table of scores, beside its baselines.
+
+    Raises:
+        InputError: If an option or the data does not suit the probe.
+    """
+    require_choice("the probe", name, _PROBES)
+    path = as_path(data, "data")
+    plot = options.pop("plot", None)
+    picture = as_path(str(plot), "plot") if plot else None
+    require_picture("plot", picture)
+    checked = _checked_options(name, options)
+    if picture:
+        from polylm_torch.analysis.probes.chart import draw  # now, in case matplotlib is missing
+
+    with guarding([picture]):
+        try:
+            result = _PROBES[name](opened(model), path, checked)
+        except EncodingError as error:
+            raise InputError(f"{error}, or name its encoding, as in --encoding latin-1") from error
+        if picture:
+            save_picture(draw(result), picture)
+    return result
+
+
+def _checked_options(name: str, given: Mapping[str, object]) -> ProbeOptions:
+    if wrong := given.keys() - set(OPTIONS[name]):
+        raise InputError(f"the options of `{name}` are {', '.join(OPTIONS[name])} and plot, and not {min(wrong)!r}")
+    options = replace(ProbeOptions(), **given)  # type: ignore[arg-type]  # their types are checked next
+    require_whole("sample", options.sample, least=1)
+    require_whole("seed", options.seed)
+    require_choice("tags", options.tags, (*TAG_COLUMNS, None))
+    try:
+        "a".encode(options.encoding or "utf-8")
+    except (LookupError, TypeError) as error:
+        raise InputError(f"there is no text encoding {options.encoding!r}") from error
+    return replace(options, wordnet=str(as_path(options.wordnet, "wordnet")))

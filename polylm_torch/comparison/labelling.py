@@ -1,0 +1,82 @@
+"""Give each of a stream of occurrences its sense."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polylm_torch.comparison.results import SURE_FROM, UsageRow
+from polylm_torch.induction.from_text import Induced
+from polylm_torch.occurrences.occurrence import Occurrence
+from polylm_torch.occurrences.vectors import senses_from_vectors, text_read, vectors_of
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.tokeniser import Span
+
+_AT_ONCE = 1024
+
+
+class Labelled(NamedTuple):
+    occurrence: Occurrence
+    sense: int  # the likeliest, from 1
+    probability: float
+    vector: Tensor
+
+    @property
+    def is_unsure(self) -> bool:
+        return self.probability < SURE_FROM
+
+    def row(self, span: Span) -> UsageRow:
+        """With that span of its paragraph as the text."""
+        paragraph, start, end, entry = self.occurrence
+        return UsageRow(
+            word=entry.name,
+            group=paragraph.document.group,
+            sense=self.sense,
+            probability=self.probability,
+            unsure=self.is_unsure,
+            form=self.occurrence.form,
+            text=paragraph.text[span[0] : span[1]],
+            start=start - span[0],
+            end=end - span[0],
+            file=paragraph.document.file,
+            line=paragraph.line,
+            id=paragraph.document.id,
+        )
+
+
+class Labeller:
+    def __init__(self, model: SenseModel, induced: Induced | None) -> None:
+        """What was read to induce senses is not read again, unless words were masked together for that."""
+        self._model = model
+        self._stored = induced.vectors if induced else np.empty(0)
+        read = induced.occurrences if induced and model.reads_visible else []
+        self._stored_rows = {_place(occurrence): row for row, occurrence in enumerate(read)}
+
+    def label(self, occurrences: Iterable[Occurrence]) -> Iterator[list[Labelled]]:
+        occurrences = iter(occurrences)
+        while some := list(islice(occurrences, _AT_ONCE)):
+            vectors = self._vectors(some)
+            answers = zip(some, senses_from_vectors(self._model, some, vectors), vectors, strict=True)
+            yield [Labelled(x, int(p.argmax()) + 1, round(float(p.max()), 4), vector) for x, p, vector in answers]
+
+    def full_row(self, labelled: Labelled) -> UsageRow:
+        """Its text alone gives the same sense."""
+        return labelled.row(text_read(self._model, labelled.occurrence))
+
+    def _vectors(self, occurrences: list[Occurrence]) -> Tensor:
+        rows = [self._stored_rows.get(_place(occurrence)) for occurrence in occurrences]
+        is_new = torch.tensor([row is None for row in rows])
+        vectors = torch.empty(len(rows), self._model.config.embedding_size)
+        vectors[is_new] = vectors_of(self._model, [x for x, row in zip(occurrences, rows, strict=True) if row is None])
+        if stored_rows := [row for row in rows if row is not None]:
+            vectors[~is_new] = torch.from_numpy(np.array(self._stored[stored_rows]))
+        return vectors
+
+
+def _place(occurrence: Occurrence) -> tuple[str, int, int]:
+    """All that its vector depends on, where the word is visible."""
+    first, last = occurrence.passage
+    return occurrence.paragraph.text[first:last], occurrence.start - first, occurrence.end - first

@@ -1,0 +1,135 @@
+"""A study of usage from start to end: choose the words, see that they have senses, label them and sum up."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from polylm_torch.comparison.counts import Counts
+from polylm_torch.comparison.labelling import Labeller
+from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
+from polylm_torch.comparison.sources import Corpora, GroupedTable, Sources
+from polylm_torch.comparison.summary import WordSummary
+from polylm_torch.errors import InputError
+from polylm_torch.induction.examples import PER_FREQUENT_WORD, PER_WORD, given_passages, sample_passages
+from polylm_torch.induction.from_text import LEAST_GIVEN, LEAST_OCCURRENCES, Induced, induce
+from polylm_torch.induction.substitutes import Substitutes
+from polylm_torch.occurrences.entries import Entry, entries_for, why_absent
+from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
+from polylm_torch.progress import Progress
+from polylm_torch.sense_model import SenseModel
+
+log = logging.getLogger(__name__)
+
+N_FREQUENT, SAMPLE_OF_FREQUENT = 100, 100  # words, and occurrences of each in a group, where no words are named
+
+_LEAST_IN_TWO_GROUPS = 10
+_MANY_OCCURRENCES = 10_000  # to label, from which a sample is suggested
+
+
+@dataclass(frozen=True)
+class Study:
+    words: Sequence[str] = ()
+    frequent: int | None = None
+    sample: int | None = None
+    induce: bool | None = None  # for all the words or for none; by default for those with no senses
+    seed: int = 0
+    keep_vectors: bool = False
+
+    def run(
+        self, model: SenseModel, sources: Sources, takers: Sequence[Callable[[UsageRow], object]] = ()
+    ) -> Comparison:
+        """Each of the `takers` is given the row of every occurrence that is labelled, in the order of the text."""
+        asked = self._entries(model, sources)
+        sample = self.sample or (SAMPLE_OF_FREQUENT if isinstance(sources, Corpora) and not self.words else None)
+        log.info("looking for the words in the text")
+        counts = Counts(sources.occurrences(asked, model), sample, self.seed)
+        entries = [entry for entry in asked if counts.total(entry)]
+        if not entries:
+            raise InputError(why_absent(asked, model))
+
+        with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
+            induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))
+            if induced:
+                model = induced.model.on(model.device, model.network.precision)
+            groups = sources.groups
+            summaries = {entry: WordSummary(entry, model, groups, counts, self.seed) for entry in entries}
+            labeller = Labeller(model, induced)
+            with _labelling_progress(counts, sample) as progress:
+                for some in labeller.label(counts.sample if sample else sources.occurrences(entries, model)):
+                    for labelled in some:
+                        summaries[labelled.occurrence.entry].add(labelled)
+                    for take in takers:
+                        for labelled in some:
+                            take(labeller.full_row(labelled))
+                    progress.advance(len(some))
+
+        substitutes = induced.substitutes if induced else Substitutes(model)
+        newly_induced = induced.used if induced else {}
+        usages = [summaries.pop(x).usage(substitutes, x.name in newly_induced, self.keep_vectors) for x in entries]
+        return Comparison(
+            groups,
+            words={usage.word: usage for usage in sorted(usages, key=_rank)},
+            absent=[entry.name for entry in asked if not counts.total(entry)],
+            sample=sample,
+            skipped=sources.skipped if isinstance(sources, GroupedTable) else [],
+            doubtful=sources.doubtful if isinstance(sources, GroupedTable) else [],
+        )
+
+    def _entries(self, model: SenseModel, sources: Sources) -> list[Entry]:
+        listed = entries_for(self.words, model)
+        if isinstance(sources, GroupedTable):
+            if self.frequent:
+                raise InputError("--frequent is for raw text; a table brings its own words")
+            return listed or sources.entries(model)
+        for reader in sources.readers:
+            if not next(reader.paragraphs_for(model.stream), None):  # which also judges its language
+                raise InputError(f"{reader.group} holds no text")
+        if listed and not self.frequent:
+            return listed
+        frequent = entries_for(self._frequent_words(model, sources), model)
+        if not listed + frequent:
+            where = " in each of two sources" if len(sources.readers) > 1 else ""
+            raise InputError(f"no content word occurs {_LEAST_IN_TWO_GROUPS} times{where}; name words with --words")
+        return list(dict.fromkeys(listed + frequent))
+
+    def _frequent_words(self, model: SenseModel, corpora: Corpora) -> list[str]:
+        log.info("counting the text's words")
+        language = model.stream.language
+        by_group = [count_lemmas(reader.paragraphs_for(model.stream), language) for reader in corpora.readers]
+        # A word can be compared as well as its second best group allows.
+        counts: Counter[str] = Counter()
+        for word in dict.fromkeys(word for of_group in by_group for word in of_group):
+            two_best = sorted((of_group[word] for of_group in by_group), reverse=True)[:2]
+            counts[word] = min(two_best)
+        return frequent_words(counts, self.frequent or N_FREQUENT, _LEAST_IN_TWO_GROUPS, language)
+
+    def _induce(self, model: SenseModel, sources: Sources, counts: dict[Entry, int], scratch: Path) -> Induced | None:
+        def needs_senses(entry: Entry) -> bool:
+            return model.n_senses(entry.word_in(model)) == 1 or entry.borrows_senses
+
+        least = LEAST_GIVEN if isinstance(sources, GroupedTable) else LEAST_OCCURRENCES
+        needy = {entry: n for entry, n in counts.items() if n >= least and (self.induce or needs_senses(entry))}
+        if not needy or self.induce is False:
+            return None
+        log.info("finding senses for %d of the words", len(needy))
+        occurrences = sources.occurrences(list(needy), model)
+        if isinstance(sources, GroupedTable):
+            passages = given_passages(occurrences, self.seed)
+        else:
+            sizes = dict.fromkeys(needy, PER_WORD if self.words else PER_FREQUENT_WORD)
+            passages = sample_passages(occurrences, sizes, self.seed)
+        return induce(model, needy, passages, scratch, least, self.seed)
+
+
+def _labelling_progress(counts: Counts, sample: int | None) -> Progress:
+    total = len(counts.sample) if sample else counts.found.total()
+    advice = "; --sample N takes fewer" if total > _MANY_OCCURRENCES else ""
+    log.info("%s", f"labelling {total:,} occurrences{advice}")
+    return Progress("labelling", total)
+
+
+def _rank(usage: WordUsage) -> tuple[bool, float]:
+    return not usage.significant, -(usage.change or 0)

@@ -1,0 +1,58 @@
+"""Sentences in CoNLL-U."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from polylm_torch.corpus.layouts import CONLLU_WORD
+from polylm_torch.errors import InputError
+
+TAG_COLUMNS = "upos", "xpos"
+
+_COLUMNS_READ = "id", "form", "lemma", *TAG_COLUMNS
+
+
+class TreebankSentence(NamedTuple):
+    line: int  # where it starts
+    text: str
+    words: list[str]  # not a contraction as a whole, nor an empty node
+    tags: dict[str, list[str]]  # by column, with `_` where there is none
+    opens_document: bool
+
+
+def read_treebank(lines: Iterable[tuple[int, str]], name: object) -> Iterator[TreebankSentence]:
+    """From a file's numbered lines."""
+    import conllu
+
+    for number, block in _sentence_blocks(lines, name):
+        try:
+            parsed = conllu.parse_token_and_metadata("\n".join(block), _COLUMNS_READ)
+        except conllu.exceptions.ParseException as error:
+            raise InputError(f"{name}, the sentence at line {number}: {error}") from error
+        tokens = [token for token in parsed if isinstance(token["id"], int)]
+        words = [token["form"] for token in tokens]
+        tags = {column: [token[column] or "_" for token in tokens] for column in TAG_COLUMNS}
+        opens_document = any(key.startswith("newdoc") for key in parsed.metadata)
+        yield TreebankSentence(number, parsed.metadata.get("text") or " ".join(words), words, tags, opens_document)
+
+
+def _sentence_blocks(lines: Iterable[tuple[int, str]], name: object) -> Iterator[tuple[int, list[str]]]:
+    """A comment or a first word begins a sentence. Blank lines do not count, since editors add and drop them."""
+    block: list[str] = []
+    first_line = 0
+    has_words = False
+    for number, line in lines:
+        line = line.strip()
+        if not line:
+            continue
+        if not line.startswith("#") and not CONLLU_WORD.fullmatch(line):
+            raise InputError(f"{name}, line {number}: expected CoNLL-U's ten columns, with tabs between them")
+        if has_words and line.startswith(("#", "1\t", "1-")):
+            yield first_line, block
+            block = []
+            has_words = False
+        if not block:
+            first_line = number
+        block.append(line)
+        has_words = has_words or line.partition("\t")[0].isdecimal()
+    if has_words:
+        yield first_line, block

@@ -1,0 +1,37 @@
+"""Which of a text's tokens the model reads around a word."""
+
+from collections.abc import Sequence
+
+from polylm_torch.inference.passes import Query, Reading
+from polylm_torch.sense_model import SenseModel
+
+VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
+# The share of a window whose words all get that same window, where passes are shared.
+_VISIBLE_MIDDLE, _MASKED_MIDDLE = 0.5, 0.75
+
+
+def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
+    """The tokens around `focus` that fit between <S> and </S>. What one side cannot use, the other gets."""
+    room = max_seq_len - 2
+    start = max(0, min(focus - room // 2, n_tokens - room))
+    return slice(start, min(n_tokens, start + room))
+
+
+def window_around(
+    model: SenseModel, ids: Sequence[int], slot: range, read_at: Sequence[int], reading: Reading
+) -> Query:
+    """The query about a slot of a whole text. It depends on the slot alone, and not on which others are asked about."""
+    length = model.config.max_seq_len
+    if model.reads_visible:
+        kept = _shared_window(len(ids), slot.start, min(length, VISIBLE_WINDOW), _VISIBLE_MIDDLE)
+    elif reading.tokens_a_mask:
+        kept = _shared_window(len(ids), slot.start, length, _MASKED_MIDDLE)
+    else:
+        kept = window(len(ids), slot.start, length)
+    own_slot = range(slot.start - kept.start, min(slot.stop, kept.stop) - kept.start)
+    return Query(tuple(ids[kept]), own_slot, tuple(index - kept.start for index in read_at if index < kept.stop))
+
+
+def _shared_window(n_tokens: int, focus: int, max_seq_len: int, middle: float) -> slice:
+    step = max(1, int((max_seq_len - 2) * middle))
+    return window(n_tokens, focus // step * step + step // 2, max_seq_len)

@@ -1,0 +1,171 @@
+"""From occurrences to the model's vectors and senses. Each gets what it would get if it were asked about alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, groupby
+from typing import NamedTuple
+
+import numpy as np
+import regex
+from torch import Tensor
+
+from polylm_torch.corpus.paragraphs import Paragraph
+from polylm_torch.inference.passes import Query, Reading, read_vectors, usual_reading
+from polylm_torch.inference.predictions import disambiguation_probabilities, prediction_probabilities, require_source
+from polylm_torch.inference.windows import window, window_around
+from polylm_torch.occurrences.occurrence import Occurrence
+from polylm_torch.progress import Progress
+from polylm_torch.sense_model import SenseModel
+from polylm_torch.text.streams.base import Sentence
+from polylm_torch.text.tokeniser import Span
+
+_AT_ONCE = 4096  # occurrences, each of which holds a window of its own
+_RUN = regex.compile(r"\S+")
+
+
+class _Context(NamedTuple):
+    """The text in which some occurrences are read."""
+
+    sentence: Sentence
+    ids: list[int]
+    offset: int  # of that text in their paragraph
+
+
+def vectors_of(model: SenseModel, occurrences: Sequence[Occurrence], reading: Reading | None = None) -> Tensor:
+    """[N, D]: the contextual vectors r, by default read as the model's senses are."""
+    reading = reading or usual_reading(model)
+    return read_vectors(model, queries_of(model, occurrences, reading), reading)[:, 0]
+
+
+def sense_probabilities(
+    model: SenseModel,
+    occurrences: Iterable[Occurrence],
+    source: str = "prediction",
+    separately: bool = True,
+    as_published: bool = False,
+) -> Iterator[np.ndarray]:
+    """For each, the probabilities of its entry's senses: qp, or for the source `disambiguation` qd.
+
+    Unless `separately`, a model that masks hides several words in one pass. `as_published` keeps the original's faults.
+    """
+    require_source(model, source)
+    reading = usual_reading(model, separately)
+    for some in _in_chunks(occurrences):
+        have_senses = [model.n_senses(occurrence.entry.word_in(model)) > 1 for occurrence in some]
+        asked = list(compress(some, have_senses))
+        queries = queries_of(model, asked, reading, as_published)
+        if source == "prediction":
+            answers = senses_from_vectors(model, asked, read_vectors(model, queries, reading)[:, 0])
+        elif as_published:  # the original asks about whichever token stands there, though a form is not its lemma
+            answers = disambiguation_probabilities(model, [query.ids[query.slot.start] for query in queries], queries)
+        else:
+            answers = disambiguation_probabilities(model, _tokens_with_the_senses(model, asked), queries)
+        in_turn = iter(answers)
+        for has_senses in have_senses:
+            yield next(in_turn) if has_senses else np.ones(1, np.float32)
+
+
+def all_sense_probabilities(
+    model: SenseModel, occurrences: Sequence[Occurrence], source: str = "prediction", as_published: bool = False
+) -> list[np.ndarray]:
+    """`sense_probabilities` of a data set, with its progress shown."""
+    answers = []
+    with Progress("labelling", len(occurrences)) as progress:
+        for p in sense_probabilities(model, occurrences, source, as_published=as_published):
+            answers.append(p)
+            progress.advance()
+    return answers
+
+
+def senses_from_vectors(model: SenseModel, occurrences: Sequence[Occurrence], vectors: Tensor) -> list[np.ndarray]:
+    """qp of each, from its vector r."""
+    tokens = _tokens_with_the_senses(model, occurrences)
+    answers = prediction_probabilities(model, tokens, vectors)
+    unknown = model.vocabulary.unknown_id  # whose senses would say nothing about a word
+    return [np.ones(1, np.float32) if token == unknown else p for token, p in zip(tokens, answers, strict=True)]
+
+
+def _tokens_with_the_senses(model: SenseModel, occurrences: Iterable[Occurrence]) -> list[int]:
+    return model.vocabulary.encode(occurrence.entry.word_in(model) for occurrence in occurrences)
+
+
+def _in_chunks(occurrences: Iterable[Occurrence]) -> Iterator[list[Occurrence]]:
+    """A few thousand at a time. Those of one paragraph stay together, since they can share passes."""
+    chunk: list[Occurrence] = []
+    for _, of_paragraph in groupby(occurrences, key=lambda occurrence: occurrence.paragraph):
+        chunk += of_paragraph
+        if len(chunk) >= _AT_ONCE:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+def queries_of(
+    model: SenseModel, occurrences: Iterable[Occurrence], reading: Reading, as_published: bool = False
+) -> list[Query]:
+    """Each one's window of token ids. Neighbours that are read in the same text have it tokenised once."""
+    queries = []
+    for (paragraph, span), group in groupby(occurrences, key=lambda x: (x.paragraph, _span_to_read(model, x))):
+        shared = _context(model, paragraph, span)
+        for occurrence in group:
+            context = shared
+            if not paragraph.sentence and not _is_on_words(shared, occurrence):
+                # To a model of whole words, `e-mail` is one, and so is a run of Chinese characters.
+                context = _context(model, paragraph, span, cuts=(occurrence.start, occurrence.end))
+            queries.append(_query(model, context, occurrence, reading, as_published))
+    return queries
+
+
+def text_read(model: SenseModel, occurrence: Occurrence) -> Span:
+    """Whole sentences of its paragraph that hold all that the model reads, so that they alone give the same sense."""
+    paragraph = occurrence.paragraph
+    if model.reads_visible:
+        return occurrence.passage
+    runs = [run.span() for run in _RUN.finditer(paragraph.text)]  # each is one token or more
+    own = next(number for number, (_, end) in enumerate(runs) if end > occurrence.start)
+    margin = 2 * (3 + occurrence.form.count(" "))  # for the tagger, which looks at the words before and after
+    kept = runs[window(len(runs), own, model.config.max_seq_len + margin)]
+    return paragraph.passage_at(*kept[0])[0], paragraph.passage_at(*kept[-1])[1]
+
+
+def _span_to_read(model: SenseModel, occurrence: Occurrence) -> Span:
+    """A model that masks takes the original's window from the whole paragraph. One that does not needs less."""
+    if model.reads_visible and not occurrence.paragraph.sentence:
+        return occurrence.passage
+    return 0, len(occurrence.paragraph.text)
+
+
+def _context(model: SenseModel, paragraph: Paragraph, span: Span, cuts: Sequence[int] = ()) -> _Context:
+    start, end = span
+    sentence = paragraph.sentence or model.stream.read(paragraph.text[start:end], [cut - start for cut in cuts])
+    return _Context(sentence, model.vocabulary.encode(sentence.tokens), start)
+
+
+def _is_on_words(context: _Context, occurrence: Occurrence) -> bool:
+    start = occurrence.start - context.offset
+    end = occurrence.end - context.offset
+    words = context.sentence.words_touching(start, end)
+    return bool(words) and (context.sentence.words[words[0]].start, context.sentence.words[words[-1]].end) == (
+        start,
+        end,
+    )
+
+
+def _query(model: SenseModel, context: _Context, occurrence: Occurrence, reading: Reading, as_published: bool) -> Query:
+    sentence, ids, offset = context
+    words = sentence.words_touching(occurrence.start - offset, occurrence.end - offset)
+    if not words:  # the tokeniser has dropped it, as BERT's does some control characters
+        return Query((model.vocabulary.unknown_id,), range(1), (0,))
+    last = sentence.word(words[-1])
+    last_start = sentence.starts[words[-1]]
+    if len(words) == 1:
+        # The tagger may have left the word inflected, where its lemma is known.
+        repaired = model.stream.with_lemma(last, occurrence.entry.lemma, occurrence.entry.pos, as_published)
+        if repaired != last:
+            tokens = model.vocabulary.encode([repaired.stem, *repaired.suffixes])
+            ids = [*ids[:last_start], *tokens, *ids[last_start + 1 + len(last.suffixes) :]]
+    slot = range(sentence.starts[words[0]], last_start + model.stream.n_spelling_tokens(last))
+    # A word is read at its first token, and a phrase at that of each of its words.
+    is_phrase = " " in occurrence.entry.lemma
+    parts = [number for number in words if is_phrase and sentence.words[number].text[:1].isalnum()] or words[:1]
+    return window_around(model, ids, slot, [sentence.starts[number] for number in parts], reading)
