@@ -64,6 +64,12 @@ def test_every_import_between_parts_is_listed_and_runs_one_way():
         assert found - {part} == set(listed.split()) <= set(list(IMPORTS)[:index]), part
 
 
+def test_no_two_classes_share_a_name():
+    nodes = (node for path in (ROOT / "polylm_torch").rglob("*.py") for node in ast.parse(path.read_bytes()).body)
+    names = [node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_")]
+    assert [name for name in set(names) if names.count(name) > 1] == []
+
+
 @pytest.mark.parametrize(
     "package, forbidden",
     [

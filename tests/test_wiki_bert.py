@@ -51,3 +51,34 @@ def test_the_sentence_decides_which_word_a_form_is(model):
     words = {tag.text: tag.word for tag in model.tag("He left the room. The tree has green leaves.")}
     assert (words["left"], words["leaves"]) == ("leave", "leaf")
     np.testing.assert_array_equal(*model.disambiguate_batch(["The tree has green leaves."] * 2, ["leaves", "leaf"]))
+
+
+def test_a_sense_does_not_depend_on_how_many_other_vectors_rest(model):
+    """BERT rests its attention on the first word of such a fragment, and predicts a full stop there."""
+    line = "engagements on the part of the Republic. With such dispositions on"
+    others = [f"They spoke of the power of the nation in {year}." for year in range(1800, 1810)]
+    expected = model.disambiguate(line, "engagement")
+    for words in ["engagement"], ["engagement", "power"]:
+        row = model.usage([line, *others], words)[0]
+        assert (row["sense"], row["probability"]) == (expected.argmax() + 1, pytest.approx(expected.max(), abs=1e-4))
+
+
+def test_an_emoji_or_old_type_hides_no_word(model):
+    for odd, plain, word in [
+        (
+            "We sat by the river bank😍 all day",
+            "We sat by the river bank 😍 all day",
+            "bank",
+        ),
+        ("The horſe drank from the ſpring.", "The horse drank from the spring.", "spring"),
+        ("A steep 𝐛𝐚𝐧𝐤 of the ｒｉｖｅｒ", "A steep bank of the river", "bank"),
+    ]:
+        expected = model.disambiguate(plain, word)
+        assert model.disambiguate(odd, word) == pytest.approx(expected, abs=1e-5)
+        assert model.tag(odd, words=[word])[0].probabilities == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_lemma_counts_the_forms_that_have_senses_of_their_own(model):
+    texts = ["She is writing a letter.", "This means that we won.", "Sales rose.", "States may raise their taxes."]
+    rows = model.usage(texts, ["write", "mean", "sale", "state"])
+    assert [row["form"] for row in rows] == ["writing", "means", "Sales", "States"]

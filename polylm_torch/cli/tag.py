@@ -42,21 +42,27 @@ def run(args: Namespace) -> None:
         **arguments.text_options(args),
     )
     is_folder = path is not None and path.is_dir()
+    previous = ""
     for line in lines:
         if args.format == "jsonl":
             file = {"file": line.file} if is_folder else {}
             print(json.dumps({**file, "line": line.line, "text": line.text, "tags": list(map(vars, line.tags))}))
         else:
-            print(printable(_marked(line).replace("\n", "\\n")))
+            print(printable(_marked(line, previous).replace("\n", "\\n")))
+        previous = line.text
 
 
-def _marked(line: "TaggedLine") -> str:
-    """Where two words that were asked for end at one place, as `cold war` and `war` do, each mark names its word."""
+def _marked(line: "TaggedLine", previous: str) -> str:
+    """A mark names its word where the text before it would mislead.
+
+    That is after the second half of a divided word, and where two end at one place, as `cold war` and `war` do.
+    """
     parts: list[str] = []
     done = 0
     for end, group in groupby(sorted(line.tags, key=lambda tag: tag.end), key=lambda tag: tag.end):
         tags = list(group)
-        marks = [f"#{tags[0].sense}"] if len(tags) == 1 else [f"#{tag.sense}({tag.word})" for tag in tags]
-        parts += line.text[done:end], *marks
+        is_half = previous.rstrip().endswith(("-", "\u00ad")) and not line.text[: tags[0].start].strip()
+        parts.append(line.text[done:end])
+        parts += (f"#{tag.sense}({tag.word})" if is_half or len(tags) > 1 else f"#{tag.sense}" for tag in tags)
         done = end
     return "".join(parts) + line.text[done:]

@@ -78,5 +78,5 @@ class Labeller:
 
 def _place(occurrence: Occurrence) -> tuple[str, int, int]:
     """All that its vector depends on, where the word is visible."""
-    first, last = occurrence.passage
+    first, last = occurrence.context
     return occurrence.paragraph.text[first:last], occurrence.start - first, occurrence.end - first

@@ -96,7 +96,7 @@ class Comparison:
         if induced := [usage.word for usage in words if usage.origin == "induced"]:
             notes.append(f"These words got their senses from these sources: {_some(induced)}.")
         if borrowed := [f"{usage.word} ({usage.senses_of})" for usage in words if usage.senses_of != usage.word]:
-            notes.append(f"These have no senses of their own, and were given another word's: {_some(borrowed)}.")
+            notes.append(f"These have no senses of their own, and use those of the one in brackets: {_some(borrowed)}.")
         if without := [usage.word for usage in words if usage.origin == "none"]:
             notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
         if self.absent:

@@ -120,7 +120,7 @@ class Study:
             passages = given_passages(occurrences, self.seed)
         else:
             sizes = dict.fromkeys(needy, PER_WORD if self.words else PER_FREQUENT_WORD)
-            passages = sample_passages(occurrences, sizes, self.seed)
+            passages = sample_passages(occurrences, sizes, self.seed, in_context=model.reads_visible)
         return induce(model, needy, passages, scratch, least, self.seed)
 
 

@@ -21,6 +21,7 @@ LONGEST_PARAGRAPH = 10_000  # characters. A longer one is cut into several.
 # In characters: a passage takes sentences until it has the first of these, unless its whole paragraph is within the
 # second. A sentence that is longer than the third gives passages that overlap.
 SHORTEST_PASSAGE, WHOLE_PASSAGE, LONGEST_PASSAGE = 110, 300, 600
+MARGIN = 150  # characters on each side of a passage, which fill its window up
 
 POS_MARK = re.compile(rf"(?<=[^\W_])_({'|'.join(POS_SUFFIXES)})\b")  # as in `plane_nn`
 
@@ -75,26 +76,41 @@ class Paragraph:
         return Paragraph(EditedText(self.text[start:end]), self.document, self.line, self.position + start)
 
     def passage_at(self, start: int, end: int) -> Span:
-        """The passage that holds a span: a sentence or a few, enough to show a word's sense and quick to read.
-
-        A passage that is read on its own is one passage again, so its words keep their senses.
-        """
+        """The passage that holds a span: a sentence or a few, enough to show a word's sense."""
         cuts = self._passage_cuts
-        first = cuts[bisect_right(cuts, start) - 1]
-        last = cuts[bisect_left(cuts, end)]
-        last = max(end, first + len(self.text[first:last].rstrip()))
+        before, after = self._cuts_around(start, end)
+        first = cuts[before]
+        last = max(end, first + len(self.text[first : cuts[after]].rstrip()))
         if last - first <= LONGEST_PASSAGE:
             return first, last
-        # The words of the middle half share a passage, so each has context on both sides.
+        # The words of the middle half share a passage, so each has text on both sides.
         step = LONGEST_PASSAGE // 2
         left = first + (start - first) // step * step - step // 2
         left = max(first, min(left, last - LONGEST_PASSAGE))
-        right = max(end, left + LONGEST_PASSAGE)
-        if left > first and " " in self.text[left:start]:
-            left = self.text.index(" ", left) + 1
-        if right < last and " " in self.text[end:right]:
-            right = self.text.rindex(" ", end, right)
-        return left, right
+        return self._at_spaces((left, max(end, left + LONGEST_PASSAGE)), (start, end))
+
+    def context_at(self, start: int, end: int) -> Span:
+        """The passage with some of its neighbours' words. Cut out on its own, it is its own context again."""
+        cuts = self._passage_cuts
+        before, after = self._cuts_around(start, end)
+        first, last = self.passage_at(start, end)
+        if first > cuts[before] or self.text[last : cuts[after]].strip():  # it is a part of a very long sentence
+            return first, last
+        left = max(first - MARGIN, cuts[max(0, before - 1)])
+        right = min(last + MARGIN, cuts[min(after + 1, len(cuts) - 1)])
+        return self._at_spaces((left, right), (first, last))
+
+    def _cuts_around(self, start: int, end: int) -> tuple[int, int]:
+        return bisect_right(self._passage_cuts, start) - 1, bisect_left(self._passage_cuts, end)
+
+    def _at_spaces(self, span: Span, kept: Span) -> Span:
+        """A span without the words that its ends fall in, as long as it still holds `kept`."""
+        left, right = span
+        if left and left not in self._passage_cuts and " " in self.text[left - 1 : kept[0]]:
+            left = self.text.index(" ", left - 1) + 1
+        if right not in self._passage_cuts and " " in self.text[kept[1] : right + 1]:
+            right = self.text.rindex(" ", kept[1], right + 1)
+        return left, max(kept[1], left + len(self.text[left:right].rstrip()))
 
     @cached_property
     def _passage_cuts(self) -> list[int]:

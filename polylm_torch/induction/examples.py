@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
+from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.sampling import Sampler, luck_of
+from polylm_torch.text.tokeniser import Span
 from polylm_torch.text.words import opens_sentence
 
 PER_WORD, PER_FREQUENT_WORD, MOST_PER_WORD = 400, 200, 4000  # occurrences that are sampled
@@ -18,12 +20,17 @@ OTHERS_A_NAME, NAMES_ALLOWED = 3, 30
 _STRETCH = 5000  # characters, within which a word probably keeps its sense
 _LEAST_CHARACTERS = 12  # less is a title, and no context
 
-Passage = list[Occurrence]  # one or more, in a paragraph that has been cut down to their passage
+Passage = list[Occurrence]  # one or more, in a paragraph that has been cut down to their passage or its context
 
 
-def sample_passages(occurrences: Iterable[Occurrence], sizes: Mapping[Entry, int], seed: int) -> list[Passage]:
-    """Passages that hold the wanted number of each entry's occurrences, or all that there are."""
-    passages = (x for x in _by_passage(occurrences) if len(x[0].paragraph.text) >= _LEAST_CHARACTERS)
+def sample_passages(
+    occurrences: Iterable[Occurrence], sizes: Mapping[Entry, int], seed: int, in_context: bool = False
+) -> list[Passage]:
+    """Passages that hold the wanted number of each entry's occurrences, or all that there are.
+
+    A passage is quicker to read alone. `in_context`, its vectors are those that label its words, and can be used again.
+    """
+    passages = (x for x in _by_passage(occurrences, in_context) if len(x[0].paragraph.text) >= _LEAST_CHARACTERS)
     read = [whole for whole, _ in _best(passages, sizes, seed)]
     # These passages are read whole, so further occurrences in them cost nothing.
     larger_sizes = {entry: max(size, MOST_FOR_FREE) for entry, size in sizes.items()}
@@ -35,11 +42,14 @@ def given_passages(occurrences: Iterable[Occurrence], seed: int) -> list[Passage
     sampler = Sampler[Occurrence]()
     for occurrence in occurrences:
         sampler.offer(occurrence.entry, MOST_GIVEN, luck_of(seed, occurrence.paragraph.text), occurrence)
-    return list(_by_passage(sampler.items()))
+    return list(_by_passage(sampler.items(), in_context=True))
 
 
-def _by_passage(occurrences: Iterable[Occurrence]) -> Iterator[Passage]:
-    for (paragraph, span), group in groupby(occurrences, key=lambda x: (x.paragraph, x.passage)):
+def _by_passage(occurrences: Iterable[Occurrence], in_context: bool) -> Iterator[Passage]:
+    def place(occurrence: Occurrence) -> tuple[Paragraph, Span]:
+        return occurrence.paragraph, occurrence.context if in_context else occurrence.passage
+
+    for (paragraph, span), group in groupby(occurrences, key=place):
         part = paragraph if paragraph.sentence else paragraph.part(*span)
         yield [occurrence.within(part) for occurrence in group]
 

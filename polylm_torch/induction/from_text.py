@@ -96,7 +96,8 @@ def _with_extra_words(model: SenseModel, passages: Sequence[Passage], wanted: se
     counts: Counter[Entry] = Counter()
     fuller = list(passages)
     for index in some:
-        found = lexicon.find(passages[index][0].paragraph)
+        first = passages[index][0]
+        found = [x for x in lexicon.find(first.paragraph) if x.passage == first.passage]
         # Not in names, nor where a sentence opens.
         extra = [x for x in found if counts[x.entry] < _OF_AN_EXTRA_WORD and x.form[0] == x.entry.lemma[0]]
         counts.update(occurrence.entry for occurrence in extra)

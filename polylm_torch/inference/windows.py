@@ -1,13 +1,15 @@
 """Which of a text's tokens the model reads around a word."""
 
+import math
 from collections.abc import Sequence
 
 from polylm_torch.inference.passes import Query, Reading
 from polylm_torch.sense_model import SenseModel
 
-VISIBLE_WINDOW = 64  # tokens. Twice that costs twice the time, and scored no better on SemCor.
+# In tokens. On SemCor twice that scores no better, and a passage with nothing around it 0.7 AVG worse.
+VISIBLE_WINDOW = 64
 # The share of a window whose words all get that same window, where passes are shared.
-_VISIBLE_MIDDLE, _MASKED_MIDDLE = 0.5, 0.75
+_VISIBLE_MIDDLE, _PASSAGE_MIDDLE, _MASKED_MIDDLE = 0.5, 0.65, 0.75
 
 
 def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
@@ -18,11 +20,16 @@ def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:
 
 
 def window_around(
-    model: SenseModel, ids: Sequence[int], slot: range, read_at: Sequence[int], reading: Reading
+    model: SenseModel, ids: Sequence[int], slot: range, read_at: Sequence[int], reading: Reading, passage: range | None
 ) -> Query:
-    """The query about a slot of a whole text. It depends on the slot alone, and not on which others are asked about."""
+    """The query about a slot of a text. It depends on the slot alone, and not on which others are asked about.
+
+    `passage` has the tokens of the slot's passage, if the text has others too.
+    """
     length = model.config.max_seq_len
-    if model.reads_visible:
+    if model.reads_visible and passage:
+        kept = _passage_window(len(ids), slot.start, min(length, VISIBLE_WINDOW), passage)
+    elif model.reads_visible:
         kept = _shared_window(len(ids), slot.start, min(length, VISIBLE_WINDOW), _VISIBLE_MIDDLE)
     elif reading.tokens_a_mask:
         kept = _shared_window(len(ids), slot.start, length, _MASKED_MIDDLE)
@@ -30,6 +37,13 @@ def window_around(
         kept = window(len(ids), slot.start, length)
     own_slot = range(slot.start - kept.start, min(slot.stop, kept.stop) - kept.start)
     return Query(tuple(ids[kept]), own_slot, tuple(index - kept.start for index in read_at if index < kept.stop))
+
+
+def _passage_window(n_tokens: int, focus: int, max_seq_len: int, passage: range) -> slice:
+    """A passage is cut into equal parts that fit the middle of a window, and the words of a part share that window."""
+    n_parts = math.ceil(len(passage) / (_PASSAGE_MIDDLE * (max_seq_len - 2)))
+    part = (focus - passage.start) * n_parts // len(passage)
+    return window(n_tokens, passage.start + int((part + 0.5) * len(passage) / n_parts), max_seq_len)
 
 
 def _shared_window(n_tokens: int, focus: int, max_seq_len: int, middle: float) -> slice:

@@ -32,6 +32,10 @@ class Occurrence(NamedTuple):
     def passage(self) -> Span:
         return self.paragraph.passage_at(self.start, self.end)
 
+    @property
+    def context(self) -> Span:
+        return self.paragraph.context_at(self.start, self.end)
+
     def within(self, part: Paragraph) -> "Occurrence":
         """The same occurrence, in a part of its paragraph."""
         shift = part.position - self.paragraph.position

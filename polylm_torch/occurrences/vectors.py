@@ -22,12 +22,11 @@ _AT_ONCE = 4096  # occurrences, each of which holds a window of its own
 _RUN = regex.compile(r"\S+")
 
 
-class _Context(NamedTuple):
+class _Tokenised(NamedTuple):
     """The text in which some occurrences are read."""
 
     sentence: Sentence
     ids: list[int]
-    offset: int  # of that text in their paragraph
 
 
 def vectors_of(model: SenseModel, occurrences: Sequence[Occurrence], reading: Reading | None = None) -> Tensor:
@@ -68,11 +67,11 @@ def all_sense_probabilities(
     model: SenseModel, occurrences: Sequence[Occurrence], source: str = "prediction", as_published: bool = False
 ) -> list[np.ndarray]:
     """`sense_probabilities` of a data set, with its progress shown."""
-    answers = []
+    answers: list[np.ndarray] = []
     with Progress("labelling", len(occurrences)) as progress:
-        for p in sense_probabilities(model, occurrences, source, as_published=as_published):
-            answers.append(p)
-            progress.advance()
+        for some in _in_chunks(occurrences):
+            answers += sense_probabilities(model, some, source, as_published=as_published)
+            progress.advance(len(some))
     return answers
 
 
@@ -106,21 +105,22 @@ def queries_of(
     """Each one's window of token ids. Neighbours that are read in the same text have it tokenised once."""
     queries = []
     for (paragraph, span), group in groupby(occurrences, key=lambda x: (x.paragraph, _span_to_read(model, x))):
-        shared = _context(model, paragraph, span)
-        for occurrence in group:
-            context = shared
-            if not paragraph.sentence and not _is_on_words(shared, occurrence):
+        text = paragraph if paragraph.sentence else paragraph.part(*span)
+        shared = _tokenised(model, text)
+        for occurrence in (occurrence.within(text) for occurrence in group):
+            tokenised = shared
+            if not text.sentence and not _is_on_words(shared.sentence, occurrence):
                 # To a model of whole words, `e-mail` is one, and so is a run of Chinese characters.
-                context = _context(model, paragraph, span, cuts=(occurrence.start, occurrence.end))
-            queries.append(_query(model, context, occurrence, reading, as_published))
+                tokenised = _tokenised(model, text, cuts=(occurrence.start, occurrence.end))
+            queries.append(_query(model, tokenised, occurrence, reading, as_published))
     return queries
 
 
 def text_read(model: SenseModel, occurrence: Occurrence) -> Span:
-    """Whole sentences of its paragraph that hold all that the model reads, so that they alone give the same sense."""
+    """A part of its paragraph that holds all that the model reads, so that it alone gives the same sense."""
     paragraph = occurrence.paragraph
     if model.reads_visible:
-        return occurrence.passage
+        return occurrence.context
     runs = [run.span() for run in _RUN.finditer(paragraph.text)]  # each is one token or more
     own = next(number for number, (_, end) in enumerate(runs) if end > occurrence.start)
     margin = 2 * (3 + occurrence.form.count(" "))  # for the tagger, which looks at the words before and after
@@ -129,31 +129,35 @@ def text_read(model: SenseModel, occurrence: Occurrence) -> Span:
 
 
 def _span_to_read(model: SenseModel, occurrence: Occurrence) -> Span:
-    """A model that masks takes the original's window from the whole paragraph. One that does not needs less."""
+    """A model that masks takes the original's window from the whole paragraph. One that does not, from the context."""
     if model.reads_visible and not occurrence.paragraph.sentence:
-        return occurrence.passage
+        return occurrence.context
     return 0, len(occurrence.paragraph.text)
 
 
-def _context(model: SenseModel, paragraph: Paragraph, span: Span, cuts: Sequence[int] = ()) -> _Context:
-    start, end = span
-    sentence = paragraph.sentence or model.stream.read(paragraph.text[start:end], [cut - start for cut in cuts])
-    return _Context(sentence, model.vocabulary.encode(sentence.tokens), start)
+def _tokenised(model: SenseModel, text: Paragraph, cuts: Sequence[int] = ()) -> _Tokenised:
+    sentence = text.sentence or model.stream.read(text.text, cuts)
+    return _Tokenised(sentence, model.vocabulary.encode(sentence.tokens))
 
 
-def _is_on_words(context: _Context, occurrence: Occurrence) -> bool:
-    start = occurrence.start - context.offset
-    end = occurrence.end - context.offset
-    words = context.sentence.words_touching(start, end)
-    return bool(words) and (context.sentence.words[words[0]].start, context.sentence.words[words[-1]].end) == (
-        start,
-        end,
-    )
+def _is_on_words(sentence: Sentence, occurrence: Occurrence) -> bool:
+    words = [sentence.words[number] for number in sentence.words_touching(occurrence.start, occurrence.end)]
+    return bool(words) and (words[0].start, words[-1].end) == (occurrence.start, occurrence.end)
 
 
-def _query(model: SenseModel, context: _Context, occurrence: Occurrence, reading: Reading, as_published: bool) -> Query:
-    sentence, ids, offset = context
-    words = sentence.words_touching(occurrence.start - offset, occurrence.end - offset)
+def _passage_tokens(model: SenseModel, sentence: Sentence, occurrence: Occurrence) -> range | None:
+    """None where the window does not go by passages, or the text has only this one."""
+    if not model.reads_visible or occurrence.paragraph.sentence:
+        return None
+    words = sentence.words_touching(*occurrence.passage)
+    bounds = [*sentence.starts, len(sentence.tokens)]
+    is_whole_text = occurrence.passage == (0, len(occurrence.paragraph.text))
+    return None if is_whole_text else range(bounds[words.start], bounds[words.stop])
+
+
+def _query(model: SenseModel, text: _Tokenised, occurrence: Occurrence, reading: Reading, as_published: bool) -> Query:
+    sentence, ids = text
+    words = sentence.words_touching(occurrence.start, occurrence.end)
     if not words:  # the tokeniser has dropped it, as BERT's does some control characters
         return Query((model.vocabulary.unknown_id,), range(1), (0,))
     last = sentence.word(words[-1])
@@ -168,4 +172,5 @@ def _query(model: SenseModel, context: _Context, occurrence: Occurrence, reading
     # A word is read at its first token, and a phrase at that of each of its words.
     is_phrase = " " in occurrence.entry.lemma
     parts = [number for number in words if is_phrase and sentence.words[number].text[:1].isalnum()] or words[:1]
-    return window_around(model, ids, slot, [sentence.starts[number] for number in parts], reading)
+    read_at = [sentence.starts[number] for number in parts]
+    return window_around(model, ids, slot, read_at, reading, _passage_tokens(model, sentence, occurrence))

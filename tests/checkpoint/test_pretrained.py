@@ -59,6 +59,11 @@ def test_words_keep_their_offsets_and_pieces(tmp_path, family):
     assert all(piece.split() == [piece] for piece in stream.pieces)
 
 
+def test_a_word_is_read_apart_from_a_sign_that_the_tokeniser_lacks(encoder):
+    stream = polylm_torch.load(encoder).stream
+    assert stream.tokens("a 😍bank😍 ｂａｎｋ ſteep") == ["a", "[UNK]", "bank", "[UNK]", "bank", "steep"]
+
+
 def test_a_word_of_several_pieces_is_one_slot(encoder):
     model = polylm_torch.load(encoder)
     long, short = (model.encode(f"the {word} saw it", word) for word in ("zigzagging", "bank"))

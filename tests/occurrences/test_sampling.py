@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.corpus.edits import EditedText
-from polylm_torch.corpus.paragraphs import LONGEST_PASSAGE, Paragraph
+from polylm_torch.corpus.paragraphs import LONGEST_PASSAGE, WHOLE_PASSAGE, Paragraph
 from polylm_torch.induction.examples import sample_passages
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
@@ -40,13 +40,20 @@ def test_the_sampler_is_uniform_and_keeps_the_order_and_each_keys_size():
     assert all(abs(n / 400 - (0.5 if item % 2 else 0.2)) < 0.08 for item, n in kept.items())
 
 
-@given(st.lists(st.sampled_from(["word ", "End. ", "x" * 90 + " ", "银行。", "e.g. so "]), max_size=150).map("".join))
-def test_a_passage_holds_its_word_stays_short_and_is_one_passage_on_its_own(text):
+@given(
+    st.lists(
+        st.sampled_from(["word ", "End. ", "x" * 30 + " ", "and so on " * 9, "银行。", "e.g. so "]), max_size=150
+    ).map("".join)
+)
+def test_a_passage_stays_short_and_its_context_alone_gives_it_again(text):
     paragraph = Paragraph(EditedText(text.strip()))
     for start in (offset for offset, letter in enumerate(text) if letter in "wE银"):
         first, last = paragraph.passage_at(start, start + 2)
         assert first <= start and start + 2 <= last <= first + LONGEST_PASSAGE
-        assert paragraph.part(first, last).passage_at(start - first, start + 2 - first) == (0, last - first)
+        left, right = paragraph.context_at(start, start + 2)
+        context, span = paragraph.part(left, right), (start - left, start + 2 - left)
+        assert left <= first and last <= right and context.context_at(*span) == (0, right - left)
+        assert context.passage_at(*span) == (first - left, last - left) or right - left <= WHOLE_PASSAGE
 
 
 def test_a_word_has_context_on_both_sides_in_text_with_no_sentences():
