@@ -15,8 +15,10 @@ from parity.recording import INPUTS, SCHEDULE_FLAGS, SCHEDULE_VALUES, Arrays, Re
 from parity.starts import BATCH_GROUPS, STEP_GROUPS
 
 OUTPUT_BOUND = LOSS_BOUND = PROBABILITY_BOUND = 1e-5
-GRADIENT_BOUND, GRADIENT_FLOOR = 1e-4, 1e-6  # of the variable's gradient, and of all gradients
-WEIGHT_BOUND, WEIGHT_FLOOR = 1e-4, 1e-7  # of the weights' change, and of the weights
+GRADIENT_BOUND = 1e-4  # of the variable's gradient
+GRADIENT_FLOOR = 1e-6  # of all gradients
+WEIGHT_BOUND = 1e-4  # of the weights' change
+WEIGHT_FLOOR = 1e-7  # of the weights
 MOMENT_BOUND = NORM_BOUND = 1e-4
 SCHEDULE_BOUND = 1e-6
 
@@ -94,7 +96,9 @@ def _depth(path: str) -> tuple[bool, bool, int, str]:
 
 class _Comparison:
     def __init__(self, expected: Recording, actual: Recording, weights: Arrays) -> None:
-        self.expected, self.actual, self.weights = expected, actual, weights
+        self.expected = expected
+        self.actual = actual
+        self.weights = weights
         self.seen: set[str] = set()
 
     def identity(self) -> Iterator[Check]:
@@ -123,7 +127,8 @@ class _Comparison:
     def exact(self, quantity: str, path: str, selection: np.ndarray | tuple[()] = ()) -> Check:
         """The error is the number of values that differ."""
         self.seen.add(path)
-        expected, actual = self.expected.get(path), self.actual.get(path)
+        expected = self.expected.get(path)
+        actual = self.actual.get(path)
         if expected is None or actual is None or np.shape(expected) != np.shape(actual):
             return Check(quantity, path, math.inf, 0)
         return Check(quantity, path, float(np.sum(np.asarray(expected != actual)[selection])), 0)
@@ -138,7 +143,8 @@ class _Comparison:
     def _pair(self, path: str) -> tuple[np.ndarray, np.ndarray]:
         """The two values. One that is missing, misshapen or empty comes as NaN, which never passes."""
         self.seen.add(path)
-        expected, actual = self.expected.get(path), self.actual.get(path)
+        expected = self.expected.get(path)
+        actual = self.actual.get(path)
         if expected is None or not np.size(expected):
             return np.array(np.nan), np.array(np.nan)
         if actual is None or np.shape(expected) != np.shape(actual):
@@ -212,12 +218,14 @@ class _Comparison:
                 yield Check(f"Adam's moments{note}", worst, _ratio(error, size), MOMENT_BOUND)
 
     def _change(self, group: str, name: str) -> float:
-        end, start = self._pair(f"{group}/{name}")[0], self.weights.get(name)
+        end = self._pair(f"{group}/{name}")[0]
+        start = self.weights.get(name)
         return norm(end - start) if start is not None and start.shape == end.shape else math.nan
 
     def _pooled(self, group: str, names: list[str]) -> tuple[str, float, float]:
         """The variable that differs most, the norm of all differences, and the norm of all expected values."""
-        errors, sizes = {}, []
+        errors = {}
+        sizes = []
         for name in names:
             expected, actual = self._pair(f"{group}/{name}")
             error = norm(actual - expected)

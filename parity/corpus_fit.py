@@ -21,11 +21,14 @@ from polylm_torch.training.batches import Batches
 from polylm_torch.training.curriculum import Lesson
 
 LEAST_WORDS = 500  # known to the model; with fewer there is no verdict
-N_COMMONEST, MOST_RANK = 9, 40  # other genres of English give a median rank of about 10
+N_COMMONEST = 9
+MOST_RANK = 40  # other genres of English give a median rank of about 10
 # What a model expects to gain from context, in nats, and the overlap of frequencies from which another domain is no
 # excuse for gaining far less. A weak model is easily put off, and below the first it has barely been trained.
-WEAK, STRONG = (0.15, 0.8), (2.0, 0.5)
-_SLOTS, _LOSS_BATCHES = 1000, 30
+WEAK = (0.15, 0.8)
+STRONG = (2.0, 0.5)
+_SLOTS = 1000
+_LOSS_BATCHES = 30
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,12 @@ class CorpusFit:
 
 
 def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
-    vocabulary, model = checkpoint.model.vocabulary, checkpoint.model
+    vocabulary = checkpoint.model.vocabulary
+    model = checkpoint.model
     stream = Batches(Lesson(corpus), vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
     batches = [batch for batch, _ in islice(stream, _LOSS_BATCHES)]
-    in_corpus, listed = (
-        corpus.counts / corpus.counts.sum(),
-        np.array(vocabulary.counts, float) / max(1, sum(vocabulary.counts)),
-    )
+    in_corpus = corpus.counts / corpus.counts.sum()
+    listed = np.array(vocabulary.counts, float) / max(1, sum(vocabulary.counts))
     is_word = ~np.isin(np.arange(len(vocabulary)), vocabulary.special_ids)
     commonest = np.argsort(-in_corpus * is_word, kind="stable")[:N_COMMONEST]
     ranks = [1 + np.sum(listed[is_word] > listed[token]) for token in commonest]
@@ -98,7 +100,10 @@ def _gains(model: SenseModel, queries: list[Query]) -> tuple[float, float, float
     if not queries:
         return math.nan, math.nan, math.nan
     # Sums, because the probabilities of all tokens in all slots would take a gigabyte.
-    sum_p, sum_log_p, sum_p_log_p, own = np.zeros(len(vocabulary)), np.zeros(len(vocabulary)), 0.0, []
+    sum_p = np.zeros(len(vocabulary))
+    sum_log_p = np.zeros(len(vocabulary))
+    sum_p_log_p = 0.0
+    own = []
     words = [query.ids[query.slot.start] for query in queries]
     for word, p in zip(words, token_probabilities(model, queries), strict=True):
         p[vocabulary.unknown_id] = 0  # another domain has another share of unknown words
@@ -108,6 +113,7 @@ def _gains(model: SenseModel, queries: list[Query]) -> tuple[float, float, float
         sum_log_p += log_p
         sum_p_log_p += float(p @ log_p)
         own.append(log_p[word])
-    n, mean_log_p = len(queries), sum_log_p / len(queries)
+    n = len(queries)
+    mean_log_p = sum_log_p / len(queries)
     gains = np.array(own) - mean_log_p[words]
     return float(gains.mean()), float(gains.std() / math.sqrt(n)), float((sum_p_log_p - sum_p @ mean_log_p) / n)

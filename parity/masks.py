@@ -32,7 +32,8 @@ def sites(config: ModelConfig) -> Iterator[str]:
 
 def mask_shapes(config: ModelConfig, inputs: Arrays) -> dict[str, tuple[int, ...]]:
     B, L = inputs["masked"].shape
-    attention, dense = (B, config.n_attention_heads, L, L), (B, L, config.embedding_size)
+    attention = (B, config.n_attention_heads, L, L)
+    dense = (B, L, config.embedding_size)
     return {site: attention if site.endswith("probabilities") else dense for site in sites(config)}
 
 
@@ -64,7 +65,8 @@ class GivenMasks(Masks):
 
     def for_compiling(self, batch: Batch, most_masks: int) -> TensorMasks:
         """The recorded masks, padded as the batch has been."""
-        L, masks = batch.masked.shape[1], []
+        L = batch.masked.shape[1]
+        masks = []
         while self._sites:
             site = self._sites.popleft()
             mask = torch.from_numpy(self._inputs[site])

@@ -45,11 +45,15 @@ class PortSide:
     ) -> None:
         self.name = f"polylm_torch, {device}, {str(precision).removeprefix('torch.')}" + ", compiled steps" * compiled
         self._kind = CompiledTrainer if compiled else Trainer
-        self.vocabulary, self.global_step = checkpoint.model.vocabulary, checkpoint.training.global_step
-        self._checkpoint, self._device, self._precision = checkpoint, device, precision
+        self.vocabulary = checkpoint.model.vocabulary
+        self.global_step = checkpoint.training.global_step
+        self._checkpoint = checkpoint
+        self._device = device
+        self._precision = precision
 
     def rewind(self, start: Start) -> None:
-        model, state = self._checkpoint.model, self._checkpoint.training
+        model = self._checkpoint.model
+        state = self._checkpoint.training
         weights = model.weights
         if start.rescaled:
             entries = NameTable(model.config).trained
@@ -66,7 +70,8 @@ class PortSide:
         self._trainer = None
 
     def outputs_and_gradients(self, inputs: Arrays, dl_r: float, ml_coeff: float) -> tuple[Arrays, Arrays]:
-        network, masks = self._model.network, GivenMasks(self._model.config, inputs)
+        network = self._model.network
+        masks = GivenMasks(self._model.config, inputs)
         outputs = network(as_batch(inputs).to(self._device), Dropout(_rate(inputs), masks), with_stages=True)
         masks.require_all_used()
         losses = compute_losses(outputs, dl_r, ml_coeff)
@@ -81,7 +86,8 @@ class PortSide:
         for name, stages in outputs.stages.items():
             labels = ["input", "embeddings", *(f"layer_{i}" for i in range(len(stages) - 2))]
             tensors |= {f"{_PASSES[name]}/{label}": stage for label, stage in zip(labels, stages, strict=True)}
-        table, parameters = NameTable(network.config), dict(network.named_parameters())
+        table = NameTable(network.config)
+        parameters = dict(network.named_parameters())
         by_key = zip(parameters, torch.autograd.grad(losses.loss, list(parameters.values())), strict=True)
         gradients = {table.from_torch(key).tf_name: table.from_torch(key).to_tf(gradient) for key, gradient in by_key}
         return {name: x.detach().float().cpu().numpy() for name, x in tensors.items() if x is not None}, gradients

@@ -90,7 +90,8 @@ def record(side: Side, script: Recording) -> Recording:
 
 
 def _record_batch(side: Side, script: Recording, batch: str) -> Recording:
-    inputs, dropout = _inputs(script, f"{batch}/inputs"), _dropout(script, batch)
+    inputs = _inputs(script, f"{batch}/inputs")
+    dropout = _dropout(script, batch)
     weights = {name: float(_required(script, f"{batch}/@{name}")) for name in ("dl_r", "ml_coeff")}
     outputs, gradients = side.outputs_and_gradients({**inputs, **without_marks(dropout)}, **weights)
     out = {**dropout, **{f"@{name}": value for name, value in weights.items()}}
@@ -116,7 +117,8 @@ def _record_step(side: Side, script: Recording, step: str) -> Recording:
 
 
 def _queries(side: Side, script: Recording) -> Recording:
-    texts, indices = _required(script, "queries/text"), _required(script, "queries/index")
+    texts = _required(script, "queries/text")
+    indices = _required(script, "queries/index")
     return {"text": texts, "index": indices, **side.queries([text.split() for text in texts], indices.tolist())}
 
 

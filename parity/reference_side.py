@@ -36,11 +36,13 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
     """A window around each focus, padded to the model's full length as the original does."""
     bos, eos, pad, mask = vocabulary.encode(["<S>", "</S>", "<PAD>", "<MASK>"])
     unmasked = np.full((len(rows), L), pad, np.int32)
-    lengths, positions = [], []
+    lengths = []
+    positions = []
     for number, (row, index) in enumerate(zip(rows, indices, strict=True)):
         room_left = (L - 2) // 2
         room_right = L - 3 - room_left
-        left, right = index, len(row) - 1 - index
+        left = index
+        right = len(row) - 1 - index
         left, right = (
             min(left, room_left + max(0, room_right - right)),
             min(right, room_right + max(0, room_left - left)),
@@ -64,7 +66,8 @@ class ReferenceSide:
         """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
         self.name = f"{REFERENCE_NAME}, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.model.vocabulary
-        self._max_seq_len, self._prefix = checkpoint.model.config.max_seq_len, checkpoint.sources["checkpoint"]
+        self._max_seq_len = checkpoint.model.config.max_seq_len
+        self._prefix = checkpoint.sources["checkpoint"]
         self._reference = build_reference(
             checkpoint.model.config, checkpoint.training.options, self.vocabulary, given_masks=True
         )
@@ -86,7 +89,8 @@ class ReferenceSide:
 
     def sensitivity(self, inputs: Arrays) -> float:
         """How far the outputs move when the first encoder's position embeddings change by a ten-thousandth."""
-        reference, outputs = self._reference, ["target_reps", "qp", "qd"]
+        reference = self._reference
+        outputs = ["target_reps", "qp", "qd"]
         name = next(name for name in reference.trained_names if name.endswith("position_embeddings"))
         (positions,) = reference.variables([name]).values()
         before = reference.infer(inputs, outputs)

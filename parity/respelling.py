@@ -9,7 +9,8 @@ from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Vocabulary
 
 def respelled(checkpoint: Checkpoint) -> Checkpoint:
     """The original looks tokens up in lower case, and has its own special tokens. No id or tensor changes."""
-    model, vocabulary = checkpoint.model, checkpoint.model.vocabulary
+    model = checkpoint.model
+    vocabulary = checkpoint.model.vocabulary
     if vocabulary.spelling == ORIGINAL_SPELLING:
         return checkpoint
     special = dict(zip(vocabulary.spelling.special_tokens, ORIGINAL_SPELLING.special_tokens, strict=True))

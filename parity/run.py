@@ -40,12 +40,14 @@ Examination = tuple[str, Callable[[], list[Check]]]  # what is examined, and a f
 
 
 def run_check(options: CheckOptions) -> Report:
-    device, precision = choose_device(options.device), choose_precision(options.precision)
+    device = choose_device(options.device)
+    precision = choose_precision(options.precision)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="polylm-")))
         checkpoint = read_checkpoint(stack.enter_context(opened(options.source)), options.version, options.overrides)
         provenance = Provenance.of(checkpoint, options.source, [options.against, options.corpus], options.seed)
-        corpus, has_pieces = None, checkpoint.model.stream.has_pieces
+        corpus = None
+        has_pieces = checkpoint.model.stream.has_pieces
         if options.corpus:
             log.info("reading %s", options.corpus)
             corpus = open_corpus(options.corpus, checkpoint.model, scratch / "ids")
@@ -123,7 +125,8 @@ def _examinations(
         yield name, partial(replay, expected)
     yield "the original's schedules", partial(replay, original_schedules())
     if not options.check_reference:
-        device, rate = choose_device(options.device), dropout_rate(checkpoint)
+        device = choose_device(options.device)
+        rate = dropout_rate(checkpoint)
         yield "the trainer's batches", lambda: list(check_masking(checkpoint, options.seed))
         yield (
             "the trainer's dropout masks",

@@ -24,13 +24,16 @@ from polylm_torch.training.batches import Batches
 from polylm_torch.training.curriculum import Lesson
 
 DEVIATIONS = 6.0  # which a correct trainer passes about twice in a billion figures
-_EXAMPLES, _BATCHES, _ROWS = 1000, 250, 64
+_EXAMPLES = 1000
+_BATCHES = 250
+_ROWS = 64
 _DROPOUT_ELEMENTS = 200_000
 
 
 def check_masking(checkpoint: Checkpoint, seed: int) -> Iterator[Check]:
     """The trainer's batches, under the checkpoint's masking flags and under the original's defaults."""
-    vocabulary, own = checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=_ROWS)
+    vocabulary = checkpoint.model.vocabulary
+    own = replace(checkpoint.training.options, batch_size=_ROWS)
     default = replace(own, mask_prob=TrainingOptions.mask_prob, masking_policy=TrainingOptions.masking_policy)
     corpus = _made_up_corpus(vocabulary, checkpoint.model.config.max_seq_len, np.random.default_rng([seed, 2]))
     for options in dict.fromkeys([own, default]):
@@ -75,7 +78,8 @@ def _made_up_corpus(vocabulary: Vocabulary, max_seq_len: int, rng: np.random.Gen
 
 def _broken_rules(batches: list[Batch], corpus: Corpus, vocabulary: Vocabulary) -> dict[str, int]:
     """For each rule, the number of batches that break it."""
-    (bos, eos, pad), mask = vocabulary.frame_ids, vocabulary.mask_id
+    (bos, eos, pad) = vocabulary.frame_ids
+    mask = vocabulary.mask_id
     framed = {(bos, *corpus.ids[start:end].tolist(), eos) for start, end in pairwise(corpus.bounds)}
     never_drawn = [token for token in vocabulary.special_ids if token != mask]
 
@@ -113,7 +117,8 @@ def _masking_deviations(batches: list[Batch], options: TrainingOptions, vocabula
     masked_share, kept_share, random_share = options.masking_shares()
     ordinary = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.special_ids)
     chance_of_itself = np.isin(targets, ordinary) / len(ordinary)
-    is_masked, is_kept = shown == vocabulary.mask_id, shown == targets
+    is_masked = shown == vocabulary.mask_id
+    is_kept = shown == targets
     is_replaced = ~is_masked & ~is_kept
     is_low = np.isin(shown, ordinary[: len(ordinary) // 2]), np.isin(targets, ordinary[: len(ordinary) // 2])
     chance_of_low = (len(ordinary) // 2 - is_low[1]) / len(ordinary)

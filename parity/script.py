@@ -18,7 +18,8 @@ from polylm_torch.training.batches import Batches
 from polylm_torch.training.curriculum import Lesson
 
 ROWS = 8
-N_CONSECUTIVE_STEPS, N_QUERIES = 5, 8
+N_CONSECUTIVE_STEPS = 5
+N_QUERIES = 8
 CANDIDATES = 3
 
 
@@ -30,7 +31,8 @@ def make_script(
     A trained model magnifies rounding so much on about one batch in a hundred that no float32 program can
     meet the bounds there.
     """
-    options, rng = checkpoint.training.options, np.random.default_rng([seed, 1])
+    options = checkpoint.training.options
+    rng = np.random.default_rng([seed, 1])
     made_up = random_batches(checkpoint, seed)
     real = corpus_batches(checkpoint, corpus, seed) if corpus else made_up
     # A term with no weight would go unchecked, so these are never the neutral values.
@@ -38,7 +40,8 @@ def make_script(
 
     def draw(batches: Iterator[Batch], dropout: bool) -> tuple[Recording, Recording]:
         """Inputs, and their dropout if they are to have any."""
-        rate, candidates = dropout_rate(checkpoint), []
+        rate = dropout_rate(checkpoint)
+        candidates = []
         for inputs in map(as_arrays, islice(batches, CANDIDATES)):
             masks = {"@dropout": rate, **draw_masks(checkpoint.model.config, inputs, rate, rng)} if dropout else {}
             candidates.append((inputs, masks))
@@ -76,7 +79,8 @@ def dropout_rate(checkpoint: Checkpoint) -> float:
 
 def _queries(checkpoint: Checkpoint, rng: np.random.Generator) -> Recording:
     """Texts on both sides of the window's length, each about a token with several senses."""
-    vocabulary, max_seq_len = checkpoint.model.vocabulary, checkpoint.model.config.max_seq_len
+    vocabulary = checkpoint.model.vocabulary
+    max_seq_len = checkpoint.model.config.max_seq_len
     script: Recording = {}
     sampler = _Sampler(vocabulary, rng)
     texts = [sampler.tokens(size) for size in (2 * max_seq_len, *rng.integers(1, 2 * max_seq_len, N_QUERIES - 1))]
@@ -94,7 +98,8 @@ def as_arrays(batch: Batch) -> dict[str, np.ndarray]:
 
 def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
     """Tokens drawn by frequency. Each batch has a full row, padding, and targets with several senses."""
-    vocabulary, longest = checkpoint.model.vocabulary, checkpoint.model.config.max_seq_len - 2
+    vocabulary = checkpoint.model.vocabulary
+    longest = checkpoint.model.config.max_seq_len - 2
     rng = np.random.default_rng(seed)
     sampler = _Sampler(vocabulary, rng)
     while True:
@@ -105,7 +110,8 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
             row[columns[::2]] = sampler.polysemous(len(columns[::2]))
             cells += [number * (longest + 2) + 1 + column for column in sorted(columns)]
         unmasked, lengths = pad_rows(rows, *vocabulary.frame_ids)
-        positions, masked = unmasked.new_tensor(cells), unmasked.clone()
+        positions = unmasked.new_tensor(cells)
+        masked = unmasked.clone()
         masked.view(-1)[[cell for cell in cells if rng.random() < 0.8]] = vocabulary.mask_id
         yield Batch(unmasked, masked, lengths, positions, unmasked.view(-1)[positions])
 

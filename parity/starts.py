@@ -45,7 +45,8 @@ def rescale(variables: Mapping[str, np.ndarray], vocabulary: Vocabulary) -> dict
     for name, value in variables.items():
         if name.endswith("/kernel"):
             # By its largest gain, since a trained kernel's is far above its mean. GELU needs inputs near 1.
-            size, wanted = np.linalg.norm(value, 2), 3.0 if "intermediate" in name else 1.2
+            size = np.linalg.norm(value, 2)
+            wanted = 3.0 if "intermediate" in name else 1.2
         else:
             size = np.sqrt(np.mean(np.square(value)))
             wanted = value.shape[1] ** -0.5 if name == "polylm/embeddings" else 1.0 if name.endswith("/gamma") else 0.1

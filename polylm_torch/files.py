@@ -82,7 +82,8 @@ def read_lines(
 
 def read_lines_with_ends(path: Path | None, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """By default the file is UTF-8, or UTF-16 with a byte order mark."""
-    name, number = path or "standard input", 0
+    name = path or "standard input"
+    number = 0
     try:
         with open_input(path, "rb") as file:
             head = file.read1(_BLOCK)
@@ -117,7 +118,8 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
             size += len(part)
             if part.endswith(("\n", "\r")) or size > MAX_LINE_CHARACTERS:
                 yield "".join(parts)
-                parts, size = [], 0
+                parts = []
+                size = 0
     if parts:
         yield "".join(parts)
 

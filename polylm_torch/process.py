@@ -12,7 +12,10 @@ import torch
 
 from polylm_torch.model.devices import cpu_has
 
-_M_MXFAST, _M_TRIM_THRESHOLD, _M_MMAP_MAX = 1, -1, -4  # from glibc's malloc.h
+# From glibc's malloc.h.
+_M_MXFAST = 1
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
 
 
 @contextmanager
@@ -31,7 +34,8 @@ def fast_products() -> Iterator[None]:
 def _onednn_products() -> Iterator[None]:
     mkldnn: Any = torch.backends.mkldnn  # its type stubs lack `matmul`
     setting = mkldnn.matmul
-    before, setting.fp32_precision = setting.fp32_precision, "bf16"
+    before = setting.fp32_precision
+    setting.fp32_precision = "bf16"
     try:
         yield
     finally:

@@ -12,7 +12,9 @@ SECONDS_BETWEEN_LINES = 30
 
 class Progress:
     def __init__(self, task: str, total: int) -> None:
-        self._task, self._total, self._done = task, total, 0
+        self._task = task
+        self._total = total
+        self._done = 0
         self._started = self._reported = time.monotonic()
         layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
         self._bar = tqdm(desc=task, total=total, disable=None, leave=False, bar_format=layout, smoothing=0)
@@ -25,7 +27,8 @@ class Progress:
 
     def advance(self, amount: int = 1) -> None:
         self._bar.update(amount)
-        self._done, now = self._done + amount, time.monotonic()
+        self._done = self._done + amount
+        now = time.monotonic()
         if self._bar.disable and now - self._reported > SECONDS_BETWEEN_LINES and 0 < self._done < self._total:
             self._reported = now
             left = (now - self._started) * (self._total / self._done - 1)

@@ -12,7 +12,9 @@ Dropout = Callable[[tf.Tensor, str], tf.Tensor]  # given the name of the site
 
 def encoder(x: tf.Tensor, lengths: tf.Tensor, n_layers: int, sizes: Sizes, dropout: Dropout) -> dict[str, tf.Tensor]:
     """The value [B, L, D] after each stage, in order: `input`, `embeddings`, `layer_0`, ..."""
-    B, L, D = tf.shape(x)[0], tf.shape(x)[1], sizes.embedding_size
+    B = tf.shape(x)[0]
+    L = tf.shape(x)[1]
+    D = sizes.embedding_size
     stages = {"input": x}
     with tf.variable_scope("bert"):
         with tf.variable_scope("embeddings"):
@@ -36,7 +38,8 @@ def encoder(x: tf.Tensor, lengths: tf.Tensor, n_layers: int, sizes: Sizes, dropo
 def _self_attention(
     x: tf.Tensor, padding: tf.Tensor, B: tf.Tensor, L: tf.Tensor, sizes: Sizes, dropout: Dropout, site: str
 ) -> tf.Tensor:
-    D, H = sizes.embedding_size, sizes.n_attention_heads
+    D = sizes.embedding_size
+    H = sizes.n_attention_heads
     query, key, value = (
         tf.transpose(tf.reshape(_dense(x, D, f"self/{name}"), [B, L, H, D // H]), [0, 2, 1, 3])
         for name in ("query", "key", "value")

@@ -24,7 +24,9 @@ class Model:
     """Build it inside the variable scope `polylm`, with AUTO_REUSE."""
 
     def __init__(self, sizes: Sizes, n_senses: Sequence[int], unpredictable_ids: Sequence[int]) -> None:
-        V, K, D = len(n_senses), sizes.max_senses_per_word, sizes.embedding_size
+        V = len(n_senses)
+        K = sizes.max_senses_per_word
+        D = sizes.embedding_size
         self.sizes = sizes
         self.rows = np.zeros([V, K], np.int32)
         S = 1
@@ -44,7 +46,8 @@ class Model:
 
     def tower(self, inputs: Tensors, dl_r: tf.Tensor, ml_coeff: tf.Tensor, dropout: Dropout) -> Tensors:
         out: Tensors = {}
-        lengths, targets = inputs["lengths"], inputs["targets"]
+        lengths = inputs["lengths"]
+        targets = inputs["targets"]
 
         def at_targets(x: tf.Tensor) -> tf.Tensor:
             return tf.gather(tf.reshape(x, [-1, x.shape[-1]]), inputs["target_positions"])
@@ -56,7 +59,8 @@ class Model:
             return stages[f"layer_{n_layers - 1}"]
 
         def disambiguate(name: str) -> tuple[tf.Tensor, tf.Tensor]:
-            rows, used = tf.gather(self.rows, inputs[name]), tf.gather(self.used, inputs[name])
+            rows = tf.gather(self.rows, inputs[name])
+            used = tf.gather(self.used, inputs[name])
             senses = tf.gather(self.E, rows)  # [B, L, K, D]
             weights = softmax_over_senses(tf.gather(self.W, inputs[name]) - 1e30 * (1 - used))
             x = tf.reduce_sum(weights[..., None] * senses, 2)

@@ -77,7 +77,8 @@ class Reference:
         """The figures that a step reports, and its update."""
         while len(self._towers) < n_towers:
             self._towers.append(self._build_tower())
-        towers, trained = self._towers[:n_towers], tf.trainable_variables()
+        towers = self._towers[:n_towers]
+        trained = tf.trainable_variables()
         means = [tf.add_n([tower.gradients[v.op.name] for tower in towers]) / n_towers for v in trained]
         norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.reduce_sum(tf.square(g), -1)) for g in means]))
         limit = self._rates["limit"]

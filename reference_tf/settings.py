@@ -30,7 +30,9 @@ class Schedule:
 
     def values(self, global_step: int) -> dict[str, float]:
         s = global_step + 1
-        lr, dl_r, ml_coeff = self.learning_rate, self.dl_r, self.ml_coeff
+        lr = self.learning_rate
+        dl_r = self.dl_r
+        ml_coeff = self.ml_coeff
         if s < self.lr_warmup_steps:
             lr *= (s + 1) / self.lr_warmup_steps
         elif self.anneal_lr:

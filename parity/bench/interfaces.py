@@ -33,7 +33,8 @@ COMMANDS = [
     ("check", "", "parity.check --ckpt checkpoints/toy"),
     ("train", "medium", "polylm train --init_from wiki-mini --corpus_path CORPUS --model_dir OUT --steps 20"),
 ]
-_SHORT, _TURNS_IF_SHORT = 10, 3  # a command that takes under so many seconds has several turns
+_SHORT = 10  # seconds: a command that takes less has several turns
+_TURNS_IF_SHORT = 3
 
 Row = dict[str, Any]
 
@@ -105,7 +106,8 @@ def _run(words: list[str], clone: Path) -> float:
     module = "polylm_torch" if words[0] == "polylm" else words[0]
     with TemporaryDirectory(prefix="polylm-") as scratch, TemporaryFile("w+", errors="replace") as output:
         command = [sys.executable, "-m", module, *(f"{scratch}/out" if x == "OUT" else x for x in words[1:])]
-        environment, start = os.environ | {"PYTHONPATH": str(clone.resolve())}, time.perf_counter()
+        environment = os.environ | {"PYTHONPATH": str(clone.resolve())}
+        start = time.perf_counter()
         status = subprocess.run(command, cwd=clone, env=environment, stdout=output, stderr=output).returncode
         seconds = time.perf_counter() - start
         if status:
@@ -116,7 +118,8 @@ def _run(words: list[str], clone: Path) -> float:
 
 def report_interfaces(rows: Sequence[Row]) -> str:
     def cells(row: Row) -> list[str]:
-        seconds, before = row["seconds"], row["baseline_seconds"]
+        seconds = row["seconds"]
+        before = row["baseline_seconds"]
         ratio = [f"{before:.1f}", f"{before / seconds:.2f}x"] if before else ["-", "-"]
         name = " ".join(word for word in row["command"].split()[:4] if word.islower() and not word.startswith("--"))
         return [name, f"{row['words']:,}" if row["words"] else "-", f"{seconds:.1f}", *ratio]

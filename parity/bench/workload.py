@@ -20,11 +20,13 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Vocabulary
 
-N_TOKENS, N_POLYSEMOUS = 86_000, 10_143  # 157,000 senses, as in the paper
+N_TOKENS = 86_000
+N_POLYSEMOUS = 10_143  # which makes 157,000 senses, as in the paper
 ROWS = 32
 # As the presets have them. Those import torch, which has no place in the reference's measured memory.
 SIZES = {"small": ModelConfig(), "base": ModelConfig(256, 1024, n_prediction_layers=12)}
-INFERENCE_INSTANCES, INFERENCE_LENGTHS = 256, (10, 100)
+INFERENCE_INSTANCES = 256
+INFERENCE_LENGTHS = (10, 100)
 
 
 def paper_vocabulary() -> Vocabulary:
@@ -35,7 +37,8 @@ def paper_vocabulary() -> Vocabulary:
 
 def training_inputs(vocabulary: Vocabulary, length: int) -> Iterator[dict[str, np.ndarray]]:
     """Full rows, and a number of targets that varies from batch to batch as it does in training."""
-    rng, frequencies = np.random.default_rng(0), np.array(vocabulary.counts) / sum(vocabulary.counts)
+    rng = np.random.default_rng(0)
+    frequencies = np.array(vocabulary.counts) / sum(vocabulary.counts)
     for _ in count():
         unmasked = rng.choice(len(vocabulary), (ROWS, length), p=frequencies)
         unmasked[:, [0, -1]] = vocabulary.frame_ids[:2]
@@ -52,7 +55,8 @@ def training_inputs(vocabulary: Vocabulary, length: int) -> Iterator[dict[str, n
 
 
 def inference_inputs(vocabulary: Vocabulary) -> tuple[list[list[int]], list[int]]:
-    rng, frequencies = np.random.default_rng(0), np.array(vocabulary.counts) / sum(vocabulary.counts)
+    rng = np.random.default_rng(0)
+    frequencies = np.array(vocabulary.counts) / sum(vocabulary.counts)
     sizes = np.linspace(*INFERENCE_LENGTHS, INFERENCE_INSTANCES).round().astype(int) - 2  # less <S> and </S>
     rows = [rng.choice(len(vocabulary), [size], p=frequencies).tolist() for size in rng.permutation(sizes)]
     return rows, [int(rng.integers(len(row))) for row in rows]
@@ -60,14 +64,17 @@ def inference_inputs(vocabulary: Vocabulary) -> tuple[list[list[int]], list[int]
 
 def matrix_flops(task: str, config: ModelConfig, length: int) -> float:
     """The arithmetic of the matrix products that the port cannot avoid."""
-    D, F = config.embedding_size, config.bert_intermediate_size
+    D = config.embedding_size
+    F = config.bert_intermediate_size
 
     def encoders(L: int, targets: float, layers: list[int]) -> float:
-        attention, after_it = 2 * L * (3 * D * D + 2 * L * D), 2 * (D * D + 2 * D * F)
+        attention = 2 * L * (3 * D * D + 2 * L * D)
+        after_it = 2 * (D * D + 2 * D * F)
         # Every pass but the first needs its last layer at the targets alone.
         return sum(layers) * (attention + L * after_it) - (len(layers) - 1) * (L - targets) * after_it
 
-    disambiguation, prediction = config.n_disambiguation_layers, config.n_prediction_layers
+    disambiguation = config.n_disambiguation_layers
+    prediction = config.n_prediction_layers
     if task == "infer":
         return sum(
             encoders(round(L), 1, [disambiguation, prediction])
@@ -104,7 +111,8 @@ def _port(job: dict[str, Any], config: ModelConfig, vocabulary: Vocabulary) -> C
     from polylm_torch.training.step import Trainer
 
     name, _, is_compiled = job["implementation"].partition(", ")
-    device, precision = choose_device(job["device"]), PRECISIONS[name]
+    device = choose_device(job["device"])
+    precision = PRECISIONS[name]
     model = SenseModel(new_network(config, vocabulary, torch.Generator().manual_seed(0)), vocabulary, PlainStream())
     if job["task"] == "train":
         trainer = (CompiledTrainer if is_compiled else Trainer)(Checkpoint(model), device, precision)
@@ -145,7 +153,8 @@ def _encoder(job: dict[str, Any]) -> Callable[[], object]:
 
     start, end, _ = model.vocabulary.frame_ids
     theirs: Any = BertForMaskedLM.from_pretrained("google-bert/bert-base-uncased")
-    theirs, rows = theirs.to(model.device), torch.tensor([[start, *row, end] for row in ids], device=model.device)
+    theirs = theirs.to(model.device)
+    rows = torch.tensor([[start, *row, end] for row in ids], device=model.device)
     # As far as the same vectors, and with no scores for the whole vocabulary.
     return torch.no_grad()(lambda: theirs.cls.predictions.transform(theirs.bert(rows)[0][:, 1:-1:4]).cpu())
 
@@ -157,7 +166,8 @@ def _matrix_work(job: dict[str, Any]) -> Callable[[], object]:
     from polylm_torch.model.devices import PRECISIONS
 
     dtype = PRECISIONS[job["implementation"]]
-    x, weight = torch.randn(4096, 256, dtype=dtype), torch.randn(256, 1024, dtype=dtype)
+    x = torch.randn(4096, 256, dtype=dtype)
+    weight = torch.randn(256, 1024, dtype=dtype)
     y = x @ weight
     return lambda: [torch.mm(x, weight, out=y) for _ in range(10)][-1][0, 0].item()
 
@@ -176,7 +186,8 @@ def work_of(job: dict[str, Any]) -> tuple[Callable[[], object], float]:
         return _matrix_work(job), 10 * 2 * 4096 * 256 * 1024
     if job["task"] == "encode":
         return _encoder(job), 0
-    config, vocabulary = SIZES[job["size"]], paper_vocabulary()
+    config = SIZES[job["size"]]
+    vocabulary = paper_vocabulary()
     flops = matrix_flops(job["task"], config, job["length"])
     if job["implementation"] == "reference_tf":
         return _reference(job["task"], config, vocabulary, job["length"]), flops

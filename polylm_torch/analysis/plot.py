@@ -19,7 +19,8 @@ from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.usage import IN_USE
 from polylm_torch.sense_model import SenseModel
 
-_PULL, _OWN_PULL = 2.0, 0.5  # of the senses on a word, for each standard deviation of its likeness; of its own
+_PULL = 2.0  # of the senses on a word, for each standard deviation of its likeness to them
+_OWN_PULL = 0.5  # of the sense whose substitute it is
 
 
 def plot_senses(model: SenseModel, ids: Sequence[int], n_words: int = 6) -> Figure:
@@ -36,7 +37,8 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
     figure, panels = _panels(len(usages))
     for axes, usage in zip(panels, usages, strict=False):
         assert usage.sampled
-        points, labels = _plane(usage.sampled.vectors), np.array([x.sense for x in usage.sampled.rows])
+        points = _plane(usage.sampled.vectors)
+        labels = np.array([x.sense for x in usage.sampled.rows])
         for sense in usage.senses:
             if (members := labels == sense.number).any():
                 name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
@@ -62,11 +64,15 @@ def _colour(number: int) -> str:
 
 
 def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int) -> None:
-    angles = np.pi / 2 + np.pi * (2 * np.arange(len(senses)) + 1 - len(senses) % 2) / len(senses)
+    # An odd number of senses has one at the top, and an even number one at each side of it.
+    half_steps = 2 * np.arange(len(senses)) + 1 - len(senses) % 2
+    angles = np.pi / 2 + np.pi * half_steps / len(senses)
     corners = np.stack([np.cos(angles), np.sin(angles)], 1) * (len(senses) > 1)
-    (left, bottom), (right, top) = corners.min(0) - 0.4, corners.max(0) + 0.4
+    left, bottom = corners.min(0) - 0.4
+    right, top = corners.max(0) + 0.4
     axes.set(xlim=(left, right), ylim=(bottom, top))
-    labels, points = [], list(corners)
+    labels = []
+    points = list(corners)
     for sense, corner in zip(senses, corners, strict=True):
         axes.scatter(
             corner[0], corner[1], s=150 + 3000 * sense.prior, color=_colour(sense.number), alpha=0.25, linewidths=0
@@ -117,7 +123,9 @@ def _spread(axes: Axes, labels: list[Any], points: np.ndarray) -> None:
     anchors = axes.transData.transform(points)
     taken = np.hstack([anchors - 4, anchors + 4])
     turns = np.arange(20_000)
-    spiral = (8 + 4 * np.sqrt(turns))[:, None] * np.stack([np.sin(2.4 * turns), np.cos(2.4 * turns)], 1)
+    radii = 8 + 4 * np.sqrt(turns)
+    angles = 2.4 * turns  # the golden angle, which spreads places evenly
+    spiral = np.stack([radii * np.sin(angles), radii * np.cos(angles)], 1)
     for label, anchor, point in zip(labels, anchors, points, strict=True):
         extent = Bbox(label.get_window_extent(renderer).get_points()).padded(2).extents
         for offset in spiral:

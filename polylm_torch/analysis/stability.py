@@ -25,10 +25,13 @@ class Stability:
 
     def bands(self) -> dict[str, float]:
         """The mean overlap for frequency ranks 1-100, 101-1,000, and so on."""
-        means, start, end = {}, 0, 100
+        means = {}
+        start = 0
+        end = 100
         while start < len(self.words):
             means[f"{start + 1:,}-{min(end, len(self.words)):,}"] = float(self.overlap[start:end].mean())
-            start, end = end, 10 * end
+            start = end
+            end = 10 * end
         return means
 
     def nearest(self, word: str) -> list[list[str]]:

@@ -79,11 +79,14 @@ class _VocabularyFile:
 
 def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is_slim: bool = False) -> None:
     """Write a new folder, whole or not at all. A compact one has float16 weights and no optimiser state."""
-    model, state, base = checkpoint.model, checkpoint.training, checkpoint.base if is_slim else None
+    model = checkpoint.model
+    state = checkpoint.training
+    base = checkpoint.base if is_slim else None
     adam, run = (None, None) if compact else (state.adam, checkpoint.run)
     vocabulary, weights = slim.additions(model, base) if base else (model.vocabulary, model.weights)
     columns = _VocabularyFile(**{field.name: getattr(vocabulary, field.name) for field in fields(_VocabularyFile)})
-    text_files, stream = {VOCABULARY_FILE: columns.json()}, {"name": model.stream.name, **asdict(model.stream)}
+    text_files = {VOCABULARY_FILE: columns.json()}
+    stream = {"name": model.stream.name, **asdict(model.stream)}
     if (tokenizer := stream.pop("tokenizer", None)) and not base:
         text_files[TOKENIZER_FILE] = tokenizer
     tensor_files = {WEIGHTS_FILE: _halved(weights) if compact else weights}
@@ -134,7 +137,8 @@ def read_folder(folder: Path, with_optimizer: bool = True, may_download: bool = 
         vocabulary, weights = slim.with_additions(encoder, vocabulary, weights, folder)
     model = checked_model(config.model, vocabulary, stream, weights, folder, config.reads_visible)
 
-    sources, adam = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}, None
+    sources = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}
+    adam = None
     # The optimiser's file may have been deleted to share the model.
     if with_optimizer and config.adam and (folder / OPTIMIZER_FILE).exists():
         sources["optimizer"] = OPTIMIZER_FILE
@@ -167,7 +171,8 @@ def _typed(content: Mapping[str, Any], kind: type[T], path: Path) -> T:
 
 
 def _stream(config: _ConfigFile, folder: Path, of_base: TokenStream | None) -> TokenStream:
-    name, path = str(config.stream.get("name")), folder / CONFIG_FILE
+    name = str(config.stream.get("name"))
+    path = folder / CONFIG_FILE
     if name == PieceStream.name:
         if isinstance(of_base, PieceStream):
             tokenizer = of_base.tokenizer

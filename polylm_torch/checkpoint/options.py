@@ -44,7 +44,8 @@ class TrainingOptions:
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.type in (int, float):
-                value, may_be_zero = getattr(self, field.name), field.name in _MAY_BE_ZERO
+                value = getattr(self, field.name)
+                may_be_zero = field.name in _MAY_BE_ZERO
                 if not (0 < value < _LARGEST or (value == 0 and may_be_zero)):
                     least = "0 or more" if may_be_zero else "above 0"
                     raise InputError(f"--{field.name} must be {least} and below {_LARGEST:.0e}, not {value}")

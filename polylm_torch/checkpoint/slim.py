@@ -41,7 +41,9 @@ def additions(model: SenseModel, base: Base) -> tuple[Vocabulary, dict[str, Tens
 
     An embedding is kept in 8 bits, as its small shift from the encoder's own, which is the mean of the word's senses.
     """
-    vocabulary, weights, network = model.vocabulary, model.weights, model.network
+    vocabulary = model.vocabulary
+    weights = model.weights
+    network = model.network
     ids = sorted(vocabulary.encode(vocabulary.substitutes))
     counts, n_senses = ([column[index] for index in ids] for column in (vocabulary.counts, vocabulary.n_senses))
     words = Vocabulary(
@@ -63,12 +65,16 @@ def with_additions(
     encoder: SenseModel, words: Vocabulary, tensors: Mapping[str, Tensor], where: Path
 ) -> tuple[Vocabulary, dict[str, Tensor]]:
     """The vocabulary and weights of the whole model."""
-    old, weights, K = encoder.vocabulary, encoder.weights, encoder.config.max_senses_per_word
+    old = encoder.vocabulary
+    weights = encoder.weights
+    K = encoder.config.max_senses_per_word
     vocabulary = old.with_tokens({token: 0 for token in words.tokens if token not in old.ids})
     ids = [vocabulary.ids[token] for token in words.tokens]
-    counts, n_senses = list(vocabulary.counts), list(vocabulary.n_senses)
+    counts = list(vocabulary.counts)
+    n_senses = list(vocabulary.n_senses)
     for index, count, n in zip(ids, words.counts, words.n_senses, strict=True):
-        counts[index], n_senses[index] = count, n
+        counts[index] = count
+        n_senses[index] = n
     biases = {token: float(weights["biases"][old.ids[token]]) for token in words.tokens if token in old.ids}
     biases |= {token: NEVER_PREDICTED for token in words.tokens if token not in old.ids}
     vocabulary = replace(

@@ -17,7 +17,8 @@ from polylm_torch.errors import InputError
 from polylm_torch.sense_model import SenseModel
 
 # As float32 holds them: 1 - beta2 differs from 0.001 in the fifth digit.
-BETA1, BETA2 = float(np.float32(0.9)), float(np.float32(0.999))
+BETA1 = float(np.float32(0.9))
+BETA2 = float(np.float32(0.999))
 # The highest rate at which a model whose schedule has ended is trained on, unless the user gives one. The rate
 # that it was first trained at undoes much of what it learned within a few hundred steps.
 CONTINUING_RATE = 2e-5

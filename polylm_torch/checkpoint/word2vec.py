@@ -9,7 +9,8 @@ from polylm_torch.text.vocabulary_files import without_spaces
 
 def export_word2vec(model: SenseModel, path: Path) -> None:
     """Every sense of every word under the key word#k, with k from 1. A name with `.bin` gets the binary format."""
-    vocabulary, embeddings = model.vocabulary, model.network.embeddings.detach().cpu().numpy()
+    vocabulary = model.vocabulary
+    embeddings = model.network.embeddings.detach().cpu().numpy()
     rows = {
         f"{without_spaces(token)}#{slot + 1}": int(row)
         for token, index in vocabulary.ids.items()

@@ -16,7 +16,8 @@ class ModelName(str):
 
 
 def guarding_arguments(args: Namespace) -> AbstractContextManager[None]:
-    outputs, inputs = [], []
+    outputs = []
+    inputs = []
     for given in vars(args).values():
         for value in given if isinstance(given, list) else [given]:
             if isinstance(value, OutputPath):

@@ -32,7 +32,8 @@ class _Notes(logging.Handler):
 
 def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], int | None]) -> int:
     """Run with the library's notes on standard error, and turn errors into a line and an exit status."""
-    loggers, notes = [logging.getLogger(package) for package in ("parity", "polylm_torch")], _Notes()
+    loggers = [logging.getLogger(package) for package in ("parity", "polylm_torch")]
+    notes = _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a word that the locale cannot spell
     is_first_rank = os.environ.get("RANK", "0") == "0"  # which speaks for all

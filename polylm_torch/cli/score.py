@@ -27,5 +27,8 @@ def run(args: Namespace) -> None:
 
 def score_table(systems: Mapping[str, Mapping[str, float]]) -> str:
     measures = [name for name in _HEADINGS if all(name in scores for scores in systems.values())]
-    rows = [[system, *(f"{abs(100 * scores[name]):.1f}" for name in measures)] for system, scores in systems.items()]
+    rows = []
+    for system, scores in systems.items():
+        percents = [f"{100 * abs(scores[name]):.1f}" for name in measures]  # abs, lest rounding print -0.0
+        rows.append([system, *percents])
     return table(["", *(_HEADINGS[name] for name in measures)], rows)

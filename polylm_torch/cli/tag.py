@@ -63,6 +63,8 @@ def _marked(line: "TaggedLine", previous: str) -> str:
         tags = list(group)
         is_half = previous.rstrip().endswith(("-", "\u00ad")) and not line.text[: tags[0].start].strip()
         parts.append(line.text[done:end])
-        parts += (f"#{tag.sense}({tag.word})" if is_half or len(tags) > 1 else f"#{tag.sense}" for tag in tags)
+        names_words = is_half or len(tags) > 1
+        for tag in tags:
+            parts.append(f"#{tag.sense}({tag.word})" if names_words else f"#{tag.sense}")
         done = end
     return "".join(parts) + line.text[done:]

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from polylm_torch.api.usage import Usage
     from polylm_torch.comparison.results import WordUsage
 
-_MOST_IN_DETAIL, _MOST_RANKED, _MOST_COLUMNS = 10, 50, 4
+_MOST_IN_DETAIL = 10
+_MOST_RANKED = 50
+_MOST_COLUMNS = 4
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -83,7 +85,8 @@ def _detail(usage: "WordUsage") -> str:
         rows = [[name, *(share(group, k) for group in groups)] for k, name in names.items()]
         return "\n".join([*lines, table(["", *groups], rows)])
     rows = [[group, *(share(group, k) for k in names)] for group in groups]
-    return "\n".join([*lines, *names.values(), table(["", *(f"#{k + 1}" for k in names)], rows)])
+    numbers = [f"#{k + 1}" for k in names]
+    return "\n".join([*lines, *names.values(), table(["", *numbers], rows)])
 
 
 def _ranking(result: "Usage", with_forms: bool) -> str:

@@ -59,8 +59,13 @@ class Labeller:
         occurrences = iter(occurrences)
         while some := list(islice(occurrences, _AT_ONCE)):
             vectors = self._vectors(some)
-            answers = zip(some, senses_from_vectors(self._model, some, vectors), vectors, strict=True)
-            yield [Labelled(x, int(p.argmax()) + 1, round(float(p.max()), 4), vector) for x, p, vector in answers]
+            answers = senses_from_vectors(self._model, some, vectors)
+            labelled = []
+            for occurrence, probabilities, vector in zip(some, answers, vectors, strict=True):
+                sense = int(probabilities.argmax()) + 1
+                probability = round(float(probabilities.max()), 4)
+                labelled.append(Labelled(occurrence, sense, probability, vector))
+            yield labelled
 
     def full_row(self, labelled: Labelled) -> UsageRow:
         """Its text alone gives the same sense."""

@@ -47,7 +47,8 @@ def _timeline(groups: list[str]) -> dict[str, float]:
     times = {group: int(match[0]) for group, match in zip(groups, matches, strict=True) if match}
     if not len(set(times.values())) == len(groups) >= _LEAST_FOR_A_TIMELINE:
         return {}
-    first, last = min(times.values()), max(times.values())
+    first = min(times.values())
+    last = max(times.values())
     return {
         group: round(100 * (times[group] - first) / (last - first), 1) for group in sorted(times, key=times.__getitem__)
     }
@@ -66,10 +67,17 @@ def _curves(usage: WordUsage, times: dict[str, float]) -> list[Curve]:
     def height(share: float) -> float:
         return round(100 * (1 - share), 1)
 
-    seen, shares, curves = [group for group in times if sum(usage.counts[group])], usage.shares, []
-    for k in (sense.number - 1 for sense in usage.senses_in_use):
-        low, high = ([(times[group], height(usage.intervals[group][k][end])) for group in seen] for end in (0, 1))
-        curves.append(
-            Curve(k + 1, [(times[group], height(shares[group][k]), group) for group in seen], low + high[::-1])
-        )
+    seen = [group for group in times if sum(usage.counts[group])]
+    shares = usage.shares
+    curves = []
+    for sense in usage.senses_in_use:
+        points = []
+        lower_edge = []
+        upper_edge = []
+        for group in seen:
+            low, high = usage.intervals[group][sense.number - 1]
+            points.append((times[group], height(shares[group][sense.number - 1]), group))
+            lower_edge.append((times[group], height(low)))
+            upper_edge.append((times[group], height(high)))
+        curves.append(Curve(sense.number, points, lower_edge + upper_edge[::-1]))
     return curves[::-1]  # so that the commonest is drawn last, on top

@@ -92,7 +92,8 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """What a reader has to know to judge the figures."""
-        words, notes = self.words.values(), []
+        words = self.words.values()
+        notes = []
         if induced := [usage.word for usage in words if usage.origin == "induced"]:
             notes.append(f"These words got their senses from these sources: {_some(induced)}.")
         if borrowed := [f"{usage.word} ({usage.senses_of})" for usage in words if usage.senses_of != usage.word]:
@@ -117,4 +118,7 @@ class Comparison:
 
 
 def _some(words: list[str], most: int = 20) -> str:
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+    listed = ", ".join(words[:most])
+    if len(words) <= most:
+        return listed
+    return f"{listed} and {len(words) - most:,} more"

@@ -12,7 +12,8 @@ import numpy as np
 LEVEL = 0.05  # of the test, and of the intervals
 N_PERMUTATIONS = 999
 
-_STRETCHES_A_GROUP, _STRETCHES_IN_ALL = 20, 400
+_STRETCHES_A_GROUP = 20
+_STRETCHES_IN_ALL = 400
 
 
 class Change(NamedTuple):
@@ -33,10 +34,15 @@ def change(bags: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: in
         return None
     cosines = bags @ bags.T
     totals = members.T @ cosines @ members
-    between = (totals / np.outer(sizes, sizes))[np.triu_indices(len(sizes), 1)].mean()
-    has_pairs = sizes > 1
-    within = (totals.diagonal() - sizes)[has_pairs] / (sizes * (sizes - 1))[has_pairs] if has_pairs.any() else between
-    return Change(float(1 - between), float(1 - np.mean(within)), _p_value(cosines, groups, stretches, seed))
+    means = totals / np.outer(sizes, sizes)
+    between = means[np.triu_indices(len(sizes), 1)].mean()
+    n_pairs = sizes * (sizes - 1)
+    has_pairs = n_pairs > 0
+    within = between
+    if has_pairs.any():
+        of_pairs = totals.diagonal() - sizes  # without each bag's cosine of 1 with itself
+        within = np.mean(of_pairs[has_pairs] / n_pairs[has_pairs])
+    return Change(float(1 - between), float(1 - within), _p_value(cosines, groups, stretches, seed))
 
 
 def _p_value(cosines: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> float:
@@ -48,11 +54,14 @@ def _p_value(cosines: np.ndarray, groups: np.ndarray, stretches: np.ndarray, see
         return 1.0
     averaging = _one_hot(unit_of.ravel())[:, is_judged]
     averaging /= averaging.sum(0)
-    products, members, rng = averaging.T @ cosines @ averaging, _one_hot(labels), np.random.default_rng(seed)
+    products = averaging.T @ cosines @ averaging
+    members = _one_hot(labels)
+    rng = np.random.default_rng(seed)
     observed = _separation(products, members)
-    as_large = sum(
-        _separation(products, rng.permutation(members)) >= observed * (1 - 1e-6) for _ in range(N_PERMUTATIONS)
-    )
+    as_large = 0
+    for _ in range(N_PERMUTATIONS):
+        shuffled = _separation(products, rng.permutation(members))
+        as_large += shuffled >= observed * (1 - 1e-6)
     return (1 + as_large) / (1 + N_PERMUTATIONS)
 
 
@@ -70,14 +79,18 @@ def share_intervals(counts: np.ndarray) -> np.ndarray:
     Where the stretches disagree more than chance allows, the occurrences count as that many times fewer.
     """
     counts = counts[counts.sum(1) > 0]
-    sizes, n = counts.sum(1, keepdims=True), counts.sum()
+    sizes = counts.sum(1, keepdims=True)
+    n = counts.sum()
     if not n:
         return np.tile([0.0, 1.0], (counts.shape[1], 1))
     shares = counts.sum(0) / n
-    variance = ((counts - sizes * shares) ** 2).sum(0) * len(counts) / max(1, len(counts) - 1)
-    effective = n / np.maximum(1, variance / np.maximum(n * shares * (1 - shares), 1e-12))
+    residuals = counts - sizes * shares
+    variance = (residuals**2).sum(0) * len(counts) / max(1, len(counts) - 1)
+    by_chance = np.maximum(n * shares * (1 - shares), 1e-12)
+    effective = n / np.maximum(1, variance / by_chance)
     z2 = NormalDist().inv_cdf(LEVEL / 2) ** 2 / effective
-    centre, half = shares + z2 / 2, np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4)
+    centre = shares + z2 / 2
+    half = np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4)
     return (np.stack([centre - half, centre + half], 1) / (1 + z2[:, None])).clip(0, 1)
 
 

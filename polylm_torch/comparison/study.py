@@ -23,7 +23,8 @@ from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
-N_FREQUENT, SAMPLE_OF_FREQUENT = 100, 100  # words, and occurrences of each in a group, where no words are named
+N_FREQUENT = 100  # words, where none are named
+SAMPLE_OF_FREQUENT = 100  # occurrences of each of those in a group
 
 _LEAST_IN_TWO_GROUPS = 10
 _MANY_OCCURRENCES = 10_000  # to label, from which a sample is suggested

@@ -22,7 +22,8 @@ from polylm_torch.sense_model import SenseModel
 N_EXAMPLES = 12  # of each sense, and of the unsure occurrences
 
 _LEAST_FOR_SUBSTITUTES = 10  # occurrences of a sense
-_KEPT_A_GROUP, _KEPT_IN_ALL = 500, 2000  # from which the change score and the examples come
+_KEPT_A_GROUP = 500  # occurrences, from which the change score and the examples come
+_KEPT_IN_ALL = 2000
 _SHORTEST_GOOD_EXAMPLE = 40  # characters
 
 

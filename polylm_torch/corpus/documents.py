@@ -20,7 +20,8 @@ from polylm_torch.files import read_lines
 from polylm_torch.text.languages import SAMPLE_CHARACTERS, require_english_text, require_language_code
 from polylm_torch.text.streams.base import TokenStream
 
-_HEAD_LINES, _HEAD_CHARACTERS = 1000, 100_000  # from which a file's layout is judged
+_HEAD_LINES = 1000  # from which a file's layout is judged
+_HEAD_CHARACTERS = 100_000
 
 _FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG")

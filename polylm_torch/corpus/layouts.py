@@ -102,9 +102,11 @@ def _is_json_object(line: str) -> bool:
 def _is_table(path: Path | None, lines: Sequence[str]) -> bool:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]} if path else set()
     tabs = {line.strip().count("\t") for line in lines}
-    return (len(lines) >= 3 and len(tabs) == 1 and tabs != {0}) or (
-        bool(suffixes & {".csv", ".tsv"}) and bool(re.search(r"\w\"?[,;\t]\"?\w", lines[0]))
-    )
+    has_even_columns = len(lines) >= 3 and len(tabs) == 1 and tabs != {0}
+    if has_even_columns:
+        return True
+    is_named_so = bool(suffixes & {".csv", ".tsv"})
+    return is_named_so and bool(re.search(r"\w\"?[,;\t]\"?\w", lines[0]))
 
 
 def _is_wrapped(head: Sequence[str]) -> bool:

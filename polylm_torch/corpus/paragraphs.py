@@ -20,7 +20,9 @@ from polylm_torch.text.tokeniser import Span, Token
 LONGEST_PARAGRAPH = 10_000  # characters. A longer one is cut into several.
 # In characters: a passage takes sentences until it has the first of these, unless its whole paragraph is within the
 # second. A sentence that is longer than the third gives passages that overlap.
-SHORTEST_PASSAGE, WHOLE_PASSAGE, LONGEST_PASSAGE = 110, 300, 600
+SHORTEST_PASSAGE = 110
+WHOLE_PASSAGE = 300
+LONGEST_PASSAGE = 600
 MARGIN = 150  # characters on each side of a passage, which fill its window up
 
 POS_MARK = re.compile(rf"(?<=[^\W_])_({'|'.join(POS_SUFFIXES)})\b")  # as in `plane_nn`

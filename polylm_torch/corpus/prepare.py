@@ -169,7 +169,8 @@ def _jobs(paragraphs: Iterable[str]) -> Iterator[list[str]]:
         size += len(paragraph)
         if size >= _JOB_CHARACTERS:
             yield job
-            job, size = [], 0
+            job = []
+            size = 0
     yield job
 
 

@@ -18,8 +18,12 @@ class Coverage(NamedTuple):
 
     def __str__(self) -> str:
         def part(n: int, lemmas: list[str]) -> str:
-            names = f": {', '.join(lemmas[:5])}{', ...' if len(lemmas) > 5 else ''}" if lemmas else ""
-            return f"{n:,} ({len(lemmas):,} lemmas{names})"
+            if not lemmas:
+                return f"{n:,} (0 lemmas)"
+            names = ", ".join(lemmas[:5])
+            if len(lemmas) > 5:
+                names += ", ..."
+            return f"{n:,} ({len(lemmas):,} lemmas: {names})"
 
         return (
             f"{self.instances:,} instances; unknown to the model: {part(self.unknown, self.unknown_lemmas)}; "

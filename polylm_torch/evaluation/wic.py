@@ -77,7 +77,8 @@ def _pair(line: str, where: str) -> WicPair:
     entry = Entry(fields[0].lower(), POS_NAMES[fields[1].lower()])
     sides = []
     for sentence, position in zip(fields[3:], map(int, fields[2].split("-")), strict=True):
-        spans, tokens = [match.span() for match in re.finditer(r"\S+", sentence)], tokenise(sentence)
+        spans = [match.span() for match in re.finditer(r"\S+", sentence)]
+        tokens = tokenise(sentence)
         start, end = spans[position] if position < len(spans) else (0, 0)
         inside = [index for index, token in enumerate(tokens) if start <= token.start < end]
         if not inside:

@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-LEAST_SHARE, LEAST_SIZE = 0.02, 2  # of a sense
+LEAST_SHARE = 0.02  # of a word's occurrences, for a cluster to be a sense
+LEAST_SIZE = 2
 # By the mean cosine between two clusters' bags of substitutes:
 SAME_SENSE = 0.22
 ONE_MEANING = 0.14  # if merging at this leaves one cluster, the word has one sense
@@ -35,7 +36,8 @@ def cluster(vectors: Tensor, bags: Tensor, most: int, by_chance: float = 0, fewe
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and most commands never cluster
     from scipy.spatial.distance import squareform
 
-    n, directions = len(vectors), F.normalize(vectors)
+    n = len(vectors)
+    directions = F.normalize(vectors)
     if n < 2:
         return torch.ones(n, 1)
     agreement = bags @ bags.T
@@ -52,7 +54,9 @@ def cluster(vectors: Tensor, bags: Tensor, most: int, by_chance: float = 0, fewe
 
 def linear_rule(vectors: Tensor, members: Tensor) -> Rule:
     """Linear discriminant analysis."""
-    shares, mean, D = members.mean(0), vectors.mean(0), vectors.shape[1]
+    shares = members.mean(0)
+    mean = vectors.mean(0)
+    D = vectors.shape[1]
     if len(shares) == 1:
         return Rule(shares, torch.zeros(1, D), torch.zeros(1))
     centres = members.T @ vectors / members.sum(0)[:, None] - mean

@@ -13,7 +13,8 @@ from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
 
 _READING = Reading(tokens_a_mask=16)  # a pass serves several occurrences, but keeps most of its context
-_SCANNED_AT_ONCE, _READ_AT_ONCE = 1 << 22, 1 << 14
+_SCANNED_AT_ONCE = 1 << 22
+_READ_AT_ONCE = 1 << 14
 
 
 def sample_contexts(

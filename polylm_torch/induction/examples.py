@@ -11,11 +11,14 @@ from polylm_torch.occurrences.sampling import Sampler, luck_of
 from polylm_torch.text.tokeniser import Span
 from polylm_torch.text.words import opens_sentence
 
-PER_WORD, PER_FREQUENT_WORD, MOST_PER_WORD = 400, 200, 4000  # occurrences that are sampled
+PER_WORD = 400  # occurrences that are sampled
+PER_FREQUENT_WORD = 200
+MOST_PER_WORD = 4000
 MOST_FOR_FREE = 600  # occurrences of a word that are used if the passages hold them anyway
 MOST_GIVEN = 5000  # of one word, since clustering compares every pair
 # Its use in names is a sense of `apple`, but would swamp the senses of `university`. So it is limited:
-OTHERS_A_NAME, NAMES_ALLOWED = 3, 30
+OTHERS_A_NAME = 3
+NAMES_ALLOWED = 30
 
 _STRETCH = 5000  # characters, within which a word probably keeps its sense
 _LEAST_CHARACTERS = 12  # less is a title, and no context

@@ -32,9 +32,12 @@ def induce_senses(
     vocabulary = model.vocabulary
     totals = dict(zip(vocabulary.encode(wanted), wanted.values(), strict=True))
     contexts = sample_contexts(model, corpus, list(totals), CONTEXTS_A_WORD, seed)
-    substitutes, generator, model = Substitutes(model), torch.Generator().manual_seed(seed), model.on()
+    substitutes = Substitutes(model)
+    generator = torch.Generator().manual_seed(seed)
+    model = model.on()
     network = model.network
-    E, b = network.embeddings.detach(), network.inventory().output_biases.detach()
+    E = network.embeddings.detach()
+    b = network.inventory().output_biases.detach()
 
     splits = {}
     for token, total in totals.items():

@@ -30,7 +30,8 @@ LEAST_OCCURRENCES = 20
 LEAST_GIVEN = 4  # where the sentences are given, as in a table
 
 _N_SLOTS = 128  # masked, on which a word's probability is kept as it was
-_OF_AN_EXTRA_WORD, _PASSAGES_FOR_EXTRA_WORDS = 100, 4000
+_OF_AN_EXTRA_WORD = 100
+_PASSAGES_FOR_EXTRA_WORDS = 4000
 _MOST_RESTING = 0.2  # of a word's occurrences
 
 

@@ -30,7 +30,9 @@ class Bags(NamedTuple):
 class Substitutes:
     @torch.no_grad()
     def __init__(self, model: SenseModel) -> None:
-        tokens, self._language, network = model.vocabulary.tokens, model.stream.language, model.network
+        tokens = model.vocabulary.tokens
+        self._language = model.stream.language
+        network = model.network
         ids = [int(index) for index in model.predicted_word_ids if _is_word(tokens[index])]
         owners = [self._lemma(tokens[index]) for index in ids]
         self._lemmas = list(dict.fromkeys(owners))

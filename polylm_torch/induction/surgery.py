@@ -51,13 +51,15 @@ class RowMap:
         """From two sense tables, and for each token with new rows the row that they come from."""
         known = torch.cat([old, old.new_zeros(len(new) - len(old), old.shape[1])])
         parent_rows = torch.tensor([parents.get(token, 0) for token in range(len(new))])
-        return cls(
-            torch.where(known > 0, known, parent_rows[:, None])[new > 0], (known > 0)[new > 0], len(new) - len(old)
-        )
+        is_old = known > 0
+        sources = torch.where(is_old, known, parent_rows[:, None])
+        is_sense = new > 0
+        return cls(sources[is_sense], is_old[is_sense], len(new) - len(old))
 
     def resize(self, tensors: Mapping[str, Tensor], inherit: bool) -> dict[str, Tensor]:
         """A new row is a copy of the one that it comes from if `inherit`. Whatever else is new is 0."""
-        result, kept = dict(tensors), self.is_old | inherit
+        result = dict(tensors)
+        kept = self.is_old | inherit
         result["embeddings"] = torch.cat(
             [tensors["embeddings"][:1], tensors["embeddings"][self.sources] * kept[:, None]]
         )
@@ -69,13 +71,17 @@ class RowMap:
 
 def add_words(model: SenseModel, counts: Mapping[str, int], generator: torch.Generator) -> Grown:
     """New words start near the unknown token, which is how the model has read them so far."""
-    old, unknown = model.vocabulary, model.vocabulary.unknown_id
+    old = model.vocabulary
+    unknown = model.vocabulary.unknown_id
     row = int(model.network.sense_rows[unknown, model.network.mean_qp[unknown].argmax()])
     grown = _resized(model, old.with_tokens(counts), dict.fromkeys(range(len(old), len(old) + len(counts)), row))
-    weights, first = grown.model.weights, old.n_sense_rows
+    weights = grown.model.weights
+    first = old.n_sense_rows
     weights["embeddings"][first:] += jitter(weights["embeddings"][row], len(counts), generator)
-    weights["biases"][first - 1 :] += (torch.tensor(list(counts.values())) / max(1, sum(counts.values()))).log()
-    weights["mean_qp"][len(old) :, 0] = weights["mean_qd"][len(old) :, 0] = 1
+    shares = torch.tensor(list(counts.values())) / max(1, sum(counts.values()))
+    weights["biases"][first - 1 :] += shares.log()
+    weights["mean_qp"][len(old) :, 0] = 1
+    weights["mean_qd"][len(old) :, 0] = 1
     return grown
 
 
@@ -106,14 +112,16 @@ def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Te
     """As an input, each word stays exactly as it was. In the masked slots r [N, D] it stays as likely, on average."""
     vocabulary = model.vocabulary.with_senses({word: len(new.shares) for word, new in senses.items()})
     substitutes = vocabulary.substitutes | {word: new.substitutes for word, new in senses.items()}
-    inventory, first_rows = model.network.inventory(), model.network.sense_rows[:, 0]
+    inventory = model.network.inventory()
+    first_rows = model.network.sense_rows[:, 0]
     if model.is_untrained_encoder:  # a word that has had senses before keeps its first entry
         biases = {word: float(inventory.biases[first_rows[vocabulary.id(word)]]) for word in senses}
         vocabulary = replace(vocabulary, word_biases=biases | vocabulary.word_biases)
     result = _resized(model, replace(vocabulary, substitutes=substitutes), {}).model
     weights = result.weights
     for word, new in senses.items():
-        token, k = vocabulary.id(word), len(new.shares)
+        token = vocabulary.id(word)
+        k = len(new.shares)
         old_rows = model.network.sense_rows[token, : model.n_senses(word)]
         embeddings = model.network.embed(inventory, torch.tensor([[token]]))[0] + new.embedding_shifts
         before = (slots @ inventory.embeddings[old_rows].T + inventory.biases[old_rows]).logsumexp(1)

@@ -40,7 +40,8 @@ TEMPLATES = {
         "{agent} had to go to a _ to {verb} .",
     ),
 }
-PLAIN_VERB, PLAIN_WEIGHT = "take", 0.5
+PLAIN_VERB = "take"
+PLAIN_WEIGHT = 0.5
 MOST_CHARACTERS = 100  # of a verb or a noun
 
 _PROPBANK = {"a0": "agent", "a1": "patient", "a2": "recipient", "am-mnr": "instrument", "am-loc": "location"}

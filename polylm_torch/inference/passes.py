@@ -19,7 +19,8 @@ from polylm_torch.model.polylm import PolyLM
 from polylm_torch.model.prism import band_number, filtered
 from polylm_torch.sense_model import SenseModel
 
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 2048, 32768
+CPU_BATCH_TOKENS = 2048
+GPU_BATCH_TOKENS = 32768
 
 
 class Query(NamedTuple):

@@ -16,7 +16,8 @@ from polylm_torch.text.forms import lemma_of
 
 N_TYPICAL = 8  # substitutes of a sense
 
-_LEAST_DIFFERENCE, _MOST_STRETCH = 0.5, 5.0  # of a sense from its word, as a share of the word's length
+_LEAST_DIFFERENCE = 0.5  # of a sense from its word, as a share of the word's length
+_MOST_STRETCH = 5.0
 _MOST_FORMS = 6  # of one word, among its neighbours
 _ASKED_AT_ONCE = 128
 
@@ -82,14 +83,16 @@ class _Space:
     """The senses of all that can be a neighbour: no mark of the model's own, and no part of a word."""
 
     def __init__(self, model: SenseModel) -> None:
-        self._model, self._language = model, model.stream.language
+        self._model = model
+        self._language = model.stream.language
 
     def nearest_words(self, word: str, vectors: Tensor, n: int) -> list[list[Neighbour]]:
         """For each vector, the nearest sense of each of the n nearest words. The word's own forms are left out."""
         if not n:
             return [[] for _ in vectors]
         rows, directions = self._candidates
-        names, lemma = self._model.vocabulary.sense_names, lemma_of(word, self._language)
+        names = self._model.vocabulary.sense_names
+        lemma = lemma_of(word, self._language)
         most = min(len(rows), (n + _MOST_FORMS) * self._model.config.max_senses_per_word)
         top = (F.normalize(vectors) @ directions.T).topk(most)
         answers = []

@@ -9,7 +9,9 @@ from polylm_torch.sense_model import SenseModel
 # In tokens. On SemCor twice that scores no better, and a passage with nothing around it 0.7 AVG worse.
 VISIBLE_WINDOW = 64
 # The share of a window whose words all get that same window, where passes are shared.
-_VISIBLE_MIDDLE, _PASSAGE_MIDDLE, _MASKED_MIDDLE = 0.5, 0.65, 0.75
+_VISIBLE_MIDDLE = 0.5
+_PASSAGE_MIDDLE = 0.65
+_MASKED_MIDDLE = 0.75
 
 
 def window(n_tokens: int, focus: int, max_seq_len: int) -> slice:

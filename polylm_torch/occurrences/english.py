@@ -12,7 +12,9 @@ from polylm_torch.text.tokeniser import words_of
 
 _POS_OF_TAG = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}  # by a Penn tag's first two letters
 _NO_PLURALS = {"as", "has", "his", "is", "its", "us", "was", "yes"}
-_WORDS_BEFORE, _WORDS_AFTER, _REACH = 5, 2, 80  # that the tagger is shown, from within so many characters
+_WORDS_BEFORE = 5  # that the tagger is shown
+_WORDS_AFTER = 2
+_REACH = 80  # characters, within which those words are looked for
 
 
 class Inflection(NamedTuple):

@@ -152,7 +152,8 @@ def _is_whole(model: SenseModel, text: str, start: int, end: int) -> bool:
     if not is_inside_word(text, start) and not is_inside_word(text, end):
         return True
     # A word can end with no space after it: `do` in `don't`, or for some models `5` in `5pm`.
-    spans = [unit.span() for unit in UNIT.finditer(text)] + [word[1:] for word in model.stream.split(text)]
+    spans = {unit.span() for unit in UNIT.finditer(text)}
+    spans.update((word.start, word.end) for word in model.stream.split(text))
     return (start, end) in spans
 
 

@@ -170,7 +170,8 @@ def _query(model: SenseModel, text: _Tokenised, occurrence: Occurrence, reading:
             ids = [*ids[:last_start], *tokens, *ids[last_start + 1 + len(last.suffixes) :]]
     slot = range(sentence.starts[words[0]], last_start + model.stream.n_spelling_tokens(last))
     # A word is read at its first token, and a phrase at that of each of its words.
-    is_phrase = " " in occurrence.entry.lemma
-    parts = [number for number in words if is_phrase and sentence.words[number].text[:1].isalnum()] or words[:1]
-    read_at = [sentence.starts[number] for number in parts]
+    parts = []
+    if " " in occurrence.entry.lemma:
+        parts = [number for number in words if sentence.words[number].text[:1].isalnum()]
+    read_at = [sentence.starts[number] for number in parts or words[:1]]
     return window_around(model, ids, slot, read_at, reading, _passage_tokens(model, sentence, occurrence))

@@ -40,12 +40,18 @@ def canonical_with_offsets(text: str, kept: str = "") -> tuple[str, list[tuple[i
         return text, None
     if _straightened(text, kept="") == canonical(text):
         return _straightened(text, kept), None
-    parts = [(x[0] if x[0] in kept else canonical(x[0]), x.span()) for x in regex.finditer(r"\X\u00ad*", text)]
-    places = [span for part, span in parts for _ in part]
-    return "".join(part for part, _ in parts), [*places, (len(text), len(text))]
+    parts = []
+    places = []
+    for character in regex.finditer(r"\X\u00ad*", text):
+        part = character[0] if character[0] in kept else canonical(character[0])
+        parts.append(part)
+        places += [character.span()] * len(part)
+    places.append((len(text), len(text)))
+    return "".join(parts), places
 
 
 def _straightened(text: str, kept: str) -> str:
     for mark in CURLY_APOSTROPHES:
-        text = text if mark in kept else text.replace(mark, "'")
+        if mark not in kept:
+            text = text.replace(mark, "'")
     return text

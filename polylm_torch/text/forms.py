@@ -55,7 +55,9 @@ def english_lemma(form: str, pos: str) -> str:
     if form in irregular_forms(pos):
         lemmas = irregular_forms(pos)[form]
         return usual if usual in lemmas and pos == "verb" else lemmas[0]
-    return usual if usual != form and usual in known_lemmas(pos) else _regular_lemma(form, pos) or usual
+    if usual != form and usual in known_lemmas(pos):
+        return usual
+    return _regular_lemma(form, pos) or usual
 
 
 def regular_lemmas(form: str, pos: str) -> list[str]:

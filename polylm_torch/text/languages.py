@@ -18,7 +18,8 @@ _ENGLISH = {
     *("the", "of", "and", "to", "that", "it", "with", "you", "he", "she", "this"),
     *("be", "are", "were", "have", "not", "they", "from", "but"),
 }
-_LEAST_ENGLISH, _LEAST_FOREIGN = 0.03, 0.25  # shares of the words
+_LEAST_ENGLISH = 0.03  # as a share of the words
+_LEAST_FOREIGN = 0.25
 SAMPLE_CHARACTERS = 100_000  # from which a text's language is judged
 _LATIN = regex.compile(r"\p{Latin}")
 

@@ -19,7 +19,8 @@ def lemmatise(word: str, pos: str) -> str:
     """The lemma of a lower-case word. `pos` is noun, verb, adj or adv."""
     if len(word) > _LONGEST_WORD:
         return word
-    lemmas, exceptions = known_lemmas(pos), irregular_forms(pos)
+    lemmas = known_lemmas(pos)
+    exceptions = irregular_forms(pos)
     forms = exceptions.get(word) or apply_rules([word], pos)
     found = [form for form in [word, *forms] if form in lemmas]
     while forms and not found and word not in exceptions:

@@ -126,7 +126,9 @@ def _scan(text: str) -> Iterator[Token]:
 
 def _context(following: str) -> str:
     """All that the rules ask of the next word is the kind of its first character."""
-    return " 0" if following.isdigit() else " A" if following.isupper() or not following else " a"
+    if following.isdigit():
+        return " 0"
+    return " A" if following.isupper() or not following else " a"
 
 
 @lru_cache(maxsize=1 << 18)
@@ -140,13 +142,15 @@ def _split_chunk(chunk: str, context: str) -> tuple[Token, ...]:
     plain = _PLAIN_WORD.fullmatch(chunk)
     if plain and plain[2].lower() not in _CONTRACTED:  # most chunks, and no other rule can match in them
         return tuple(Token(plain[part], *plain.span(part)) for part in (1, 2, 3, 4) if plain[part])
-    text, start = chunk + context, 0
+    text = chunk + context
+    start = 0
     tokens = []
     while start < len(chunk):
         if negated := _BEFORE_NOT.match(text, start):
             end = negated.end()
         else:
-            end = min(len(chunk), max(match.end() for rule in _RULES if (match := rule.match(text, start))))
+            longest = max(match.end() for rule in _RULES if (match := rule.match(text, start)))
+            end = min(len(chunk), longest)
         token = text[start:end]
         if token.lower() in _CONTRACTED:
             tokens += [Token(token[:3], start, start + 3), Token(token[3:], start + 3, end)]

@@ -58,7 +58,8 @@ class Vocabulary:
     ) -> "Vocabulary":
         """Give ids as the original does, and one sense to each token. The order of the entries breaks ties."""
         listed = with_special_tokens(entries, spelling)
-        tokens, counts = [token for token, _ in listed], [count for _, count in listed]
+        tokens = [token for token, _ in listed]
+        counts = [count for _, count in listed]
         kept = [
             line for line, token in enumerate(tokens) if counts[line] >= min_count or token in spelling.special_tokens
         ]
@@ -107,7 +108,8 @@ class Vocabulary:
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
         """A token that is not listed gets the id of one that looks the same, if there is one."""
-        ids, unknown = self.ids, self.unknown_id
+        ids = self.ids
+        unknown = self.unknown_id
         tokens = map(self.spelling.normalise, tokens)
         return [ids[token] if token in ids else self._id_of_lookalike(token, unknown) for token in tokens]
 

@@ -35,7 +35,8 @@ def read_counts(path: Path, for_new_model: bool = False) -> list[TokenCount]:
     header = line.split()
     if len(header) != 2 or not all(map(_is_count, header)):
         raise InputError(f"{path}, line {number}: expected '<entries> <tokens in the corpus>', not {line[:60]!r}")
-    entries, n_lines = [], 0
+    entries = []
+    n_lines = 0
     for number, line in islice(lines, int(header[0])):
         n_lines += 1
         fields = line.split()
@@ -63,7 +64,8 @@ def read_n_senses(
         fields = line.split()
         if len(fields) < 2 or not _is_count(fields[1]):
             raise InputError(f"{path}, line {number}: expected '<token> <senses>', not {line[:60]!r}")
-        token, count = spelling.normalise(fields[0]), int(fields[1])
+        token = spelling.normalise(fields[0])
+        count = int(fields[1])
         if not 1 <= count <= max_senses:
             raise InputError(
                 f"{path}, line {number}: {count} senses for {token!r}, but the range is 1 to {max_senses} "

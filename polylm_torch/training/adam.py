@@ -33,7 +33,8 @@ class TensorFlowAdam:
     ) -> None:
         """It has moments for all the parameters, but does not step those named in `leaving`."""
         state = state or AdamState({}, {}, BETA1, beta2)
-        self.beta2, self.powers = beta2, (state.beta1_power, state.beta2_power)
+        self.beta2 = beta2
+        self.powers = (state.beta1_power, state.beta2_power)
         self.m, self.v = (
             {
                 name: saved[name].to(x.device, copy=True) if saved else torch.zeros_like(x)

@@ -26,7 +26,9 @@ Position = tuple[int, int]  # the pool, and the next batch in it
 
 class Batches:
     def __init__(self, lesson: Lesson, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
-        self.lesson, self.options, self.seed = lesson, options, seed
+        self.lesson = lesson
+        self.options = options
+        self.seed = seed
         self.start, self.end, self.pad = vocabulary.frame_ids
         self.masker = Masker(vocabulary, options)
 
@@ -36,7 +38,8 @@ class Batches:
         with ThreadPoolExecutor(1) as worker:  # one pool ahead, so that a GPU never waits for it
             coming = worker.submit(self.pool, first_pool)
             for pool in count(first_pool):
-                batches, coming = coming.result(), worker.submit(self.pool, pool + 1)
+                batches = coming.result()
+                coming = worker.submit(self.pool, pool + 1)
                 for index in range(skipped, len(batches)):
                     yield batches[index], (pool, index + 1)
                 skipped = 0
@@ -62,7 +65,8 @@ class Batches:
         batches = []
         for group in self._groups(rows, starts, sizes, rng):
             cells = group, slice(sizes[group].max() + 2)
-            positions, text = np.flatnonzero(is_target[cells]), unmasked[cells]
+            positions = np.flatnonzero(is_target[cells])
+            text = unmasked[cells]
             arrays = text, masked[cells], sizes[group] + 2, positions, text.ravel()[positions]
             batches.append(Batch(*map(torch.from_numpy, arrays)))
         return batches
@@ -99,10 +103,12 @@ def shuffled(places: np.ndarray, size: int, seed: int, epochs: np.ndarray) -> np
     half = np.uint64(max(1, ((size - 1).bit_length() + 1) // 2))
     low = (np.uint64(1) << half) - np.uint64(1)
     round_keys = np.random.SeedSequence(seed).generate_state(6, np.uint64)
-    values, tweaks = places.astype(np.uint64), _scramble(epochs.astype(np.uint64))
+    values = places.astype(np.uint64)
+    tweaks = _scramble(epochs.astype(np.uint64))
     pending = np.arange(len(values))
     while len(pending):
-        left, right = values[pending] >> half, values[pending] & low
+        left = values[pending] >> half
+        right = values[pending] & low
         for key in round_keys:
             left, right = right, left ^ (_scramble(right ^ key ^ tweaks[pending]) & low)
         values[pending] = (left << half) | right

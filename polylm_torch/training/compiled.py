@@ -60,7 +60,8 @@ class CompiledTrainer(Trainer):
 
     def _accumulate(self, rate: float, kind: type[TensorMasks], *inputs: Tensor) -> list[Tensor]:
         values, counted, *rest = (x.to(self.model.device) for x in inputs)
-        batch, masks = Batch(*rest[:5]), kind(*rest[5:])
+        batch = Batch(*rest[:5])
+        masks = kind(*rest[5:])
         try:
             # The limit on graphs is for code that recompiles by accident, and counts those of earlier trainers too.
             with torch._dynamo.config.patch(recompile_limit=256):
@@ -95,7 +96,8 @@ def _losses(
 
 def with_fixed_shape(batch: Batch, max_seq_len: int, pad: int) -> tuple[Batch, Tensor]:
     """The batch padded to one of a few shapes, and which of its targets count."""
-    (B, old_length), n_targets = batch.unmasked.shape, len(batch.targets)
+    (B, old_length) = batch.unmasked.shape
+    n_targets = len(batch.targets)
     step = -(-max_seq_len // N_LENGTHS)
     L = min(max_seq_len, old_length + -old_length % step)
     room = 16 * (1 + int(_TARGET_SHARE * B * L - 1) // 16)
@@ -112,7 +114,9 @@ class Replayer:
     """Runs a function as a CUDA graph, one for each shape of its inputs, so that the host launches no kernels."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self._stream, self._pool = device, torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
+        self._device = device
+        self._stream = torch.cuda.Stream(device)
+        self._pool = torch.cuda.graph_pool_handle()
         self._graphs: dict[object, tuple[torch.cuda.CUDAGraph, list[Tensor], list[Tensor]]] = {}
 
     def run(self, work: Callable[..., list[Tensor]], inputs: list[Tensor]) -> list[Tensor]:

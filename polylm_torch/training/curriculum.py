@@ -41,7 +41,9 @@ def lesson_at(corpus: Corpus, run: Run, step: int) -> tuple[Lesson, int]:
     One stage is read in order. With several, they carry the order, and each is shuffled: a stage that ends
     before a whole pass would otherwise never reach its last examples.
     """
-    order, n_stages, n_steps = run.curriculum.order, run.curriculum.stages, run.last_step - run.first_step
+    order = run.curriculum.order
+    n_stages = run.curriculum.stages
+    n_steps = run.last_step - run.first_step
     if n_stages == 1:
         examples = None if order in ("shuffled", "corpus") else _ordered(corpus, run)
         return Lesson(corpus, examples, in_order=order != "shuffled"), run.last_step

@@ -37,7 +37,9 @@ def grow(checkpoint: Checkpoint, job: Job, device: torch.device) -> Checkpoint:
     if checkpoint.model.stream.has_pieces and (job.extend_vocab or job.n_senses_file):
         flag = "--extend_vocab" if job.extend_vocab else "--n_senses_file"
         raise InputError(f"{flag} is not for a model of word pieces; give its words senses with `polylm induce` first")
-    K, options, seed = checkpoint.model.config.max_senses_per_word, checkpoint.training.options, job.seed or 0
+    K = checkpoint.model.config.max_senses_per_word
+    options = checkpoint.training.options
+    seed = job.seed or 0
     wanted = read_n_senses(job.n_senses_file, K, checkpoint.model.vocabulary.spelling) if job.n_senses_file else {}
     if job.extend_vocab:
         own = min(max(options.min_occurrences_for_vocab, NEW_WORD_COUNTS[0]), NEW_WORD_COUNTS[1])

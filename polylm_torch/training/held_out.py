@@ -15,7 +15,9 @@ from polylm_torch.training.job import Job
 from polylm_torch.training.suitability import describe_corpus, require_suitable
 
 N_BATCHES = 50
-_ONE_IN, _MOST_EXAMPLES, _LEAST_CORPUS = 50, 2000, 10  # examples that are set aside
+_ONE_IN = 50  # of a corpus's examples is set aside
+_MOST_EXAMPLES = 2000
+_LEAST_CORPUS = 10  # examples
 _ROWS = 16  # in a batch of those: there are too few for more
 
 
@@ -40,17 +42,22 @@ class HeldOut:
 
 
 def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) -> HeldOut | None:
-    model, options, name = checkpoint.model, checkpoint.training.options, "held-out"
+    model = checkpoint.model
+    options = checkpoint.training.options
+    name = "held-out"
     if job.valid_path:
         text = open_corpus(job.valid_path, model, job.cache / "held-out")
         describe_corpus("held-out text", text, model)
         if not job.allow_mismatch:
             require_suitable(job.valid_path, text, model, "hold out text that is more like the corpus")
     elif run.set_aside:
-        text, options = corpus.divided(run.set_aside)[1], replace(options, batch_size=_ROWS)
+        text = corpus.divided(run.set_aside)[1]
+        options = replace(options, batch_size=_ROWS)
         describe_corpus("held out from its end", text, model)
     elif run.is_continued:
-        text, options, name = corpus, replace(options, batch_size=_ROWS), "(nothing is held out) training"
+        text = corpus
+        options = replace(options, batch_size=_ROWS)
+        name = "(nothing is held out) training"
     else:
         return None
     return HeldOut(name, Batches(Lesson(text), model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])

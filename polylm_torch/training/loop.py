@@ -56,7 +56,9 @@ class _Loop:
     _fault: str | None  # what was wrong at the last save
 
     def __init__(self, job: Job, ranks: Ranks, watch: SignalWatch, start: RunState) -> None:
-        self._job, self._ranks, self._watch = job, ranks, watch
+        self._job = job
+        self._ranks = ranks
+        self._watch = watch
         self._state = start  # between stages; during one, the trainer has the only copy
         self._run = start.run
         self._whole_corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
@@ -85,7 +87,8 @@ class _Loop:
 
     def _run_stage(self) -> int:
         """Step to the end of the recipe's stage or to a signal, whose number is returned."""
-        last_step, stopped_by = self._state.stage.last_step(self._state.checkpoint.training, self._run), 0
+        last_step = self._state.stage.last_step(self._state.checkpoint.training, self._run)
+        stopped_by = 0
         while not stopped_by and (step := self._state.checkpoint.training.global_step) < last_step:
             lesson, its_end = lesson_at(self._corpus, self._run, step)
             if self._run.curriculum != Curriculum():
@@ -97,8 +100,11 @@ class _Loop:
 
     def _run_lesson(self, lesson: Lesson, last_step: int) -> int:
         """Every good step gets saved."""
-        ranks, stage, (start, _) = self._ranks, self._state.stage, self._state
-        options, n_towers = start.training.options, start.training.towers or 1
+        ranks = self._ranks
+        stage = self._state.stage
+        (start, _) = self._state
+        options = start.training.options
+        n_towers = start.training.towers or 1
         batches = stage.batches(start, lesson, self._run.seed)
         if ranks.rank == 0:
             sample = stage.batches(start, replace(lesson, in_order=False), self._run.seed).pool(0)
@@ -106,7 +112,9 @@ class _Loop:
         kind = CompiledTrainer if self._job.compile else Trainer
         trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
         del start, self._state
-        self._saved_step, self._fault, stopped_by = trainer.global_step, None, 0
+        self._saved_step = trainer.global_step
+        self._fault = None
+        stopped_by = 0
 
         with self._watch() as signals, closing(batches.stream(self._run.position)) as stream:
             while trainer.global_step < last_step and not stopped_by:
@@ -127,7 +135,8 @@ class _Loop:
 
     def _take_steps(self, trainer: Trainer, stream: Iterator[tuple[Batch, Position]], n_towers: int, n: int) -> None:
         # Every rank walks the whole stream, so the position does not depend on their number.
-        first, drawn = trainer.global_step + 1, [list(islice(stream, n_towers)) for _ in range(n)]
+        first = trainer.global_step + 1
+        drawn = [list(islice(stream, n_towers)) for _ in range(n)]
         results, fault = trainer.steps([[batch for batch, _ in towers] for towers in drawn])
         for step, result, towers in zip(count(first), results, drawn, strict=False):
             self._run = replace(self._run, position=towers[-1][1])
@@ -149,6 +158,7 @@ class _Loop:
 
 def _steps_at_once(trainer: Trainer, options: TrainingOptions, last_step: int) -> int:
     """A GPU is given several, so that it never waits for the host. They end where the model is looked at."""
-    step, most = trainer.global_step, STEPS_AT_ONCE.get(trainer.model.device.type, 1)
+    step = trainer.global_step
+    most = STEPS_AT_ONCE.get(trainer.model.device.type, 1)
     periods = options.print_every, options.test_every, options.save_every
     return min(most, last_step - step, *(period - step % period for period in periods))

@@ -13,7 +13,9 @@ from polylm_torch.text.vocabulary import Vocabulary
 
 class Masker:
     def __init__(self, vocabulary: Vocabulary, options: TrainingOptions) -> None:
-        self.options, self.mask, self._frame_ids = options, vocabulary.mask_id, vocabulary.frame_ids
+        self.options = options
+        self.mask = vocabulary.mask_id
+        self._frame_ids = vocabulary.frame_ids
         self.ordinary_ids = np.setdiff1d(np.arange(len(vocabulary)), vocabulary.special_ids)
         self.target_probability = np.full(len(vocabulary), options.mask_prob, np.float32)  # by token id
         self.target_probability[vocabulary.unpredictable_ids] = 0
@@ -31,7 +33,8 @@ class Masker:
         if not any(self.target_probability[row].any() for row in rows):
             raise InputError("the texts hold no token that could be a target")
         unmasked, lengths = (tensor.numpy() for tensor in pad_rows(rows, *self._frame_ids))
-        is_target, may_be = self.choose(unmasked, rng), self.target_probability[unmasked] > 0
+        is_target = self.choose(unmasked, rng)
+        may_be = self.target_probability[unmasked] > 0
         for row in np.flatnonzero(may_be.any(1) & ~is_target.any(1)):
             is_target[row, rng.choice(np.flatnonzero(may_be[row]))] = True
         arrays = (

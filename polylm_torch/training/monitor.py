@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 class Monitor:
     def __init__(self, job: Job, start: RunState, corpus: Corpus, ranks: Ranks) -> None:
         checkpoint, run = start
-        step, first = checkpoint.training.global_step, run.first_step
-        self._options, self._last_step = checkpoint.training.options, run.last_step
+        step = checkpoint.training.global_step
+        first = run.first_step
+        self._options = checkpoint.training.options
+        self._last_step = run.last_step
         self._held_out = choose_held_out(job, checkpoint, run, corpus)
         _introduce(start, ranks)
         self.held_out_before = before = run.held_out_before
@@ -70,12 +72,15 @@ class Monitor:
 
     def _begin_interval(self) -> None:
         self._results: list[StepResult] = []
-        self._tokens, self._since = 0, time.perf_counter()
+        self._tokens = 0
+        self._since = time.perf_counter()
 
     def _test(self, step: int, model: SenseModel) -> dict[str, float]:
         figures = {}
         if self._held_out:
-            name, loss, before = self._held_out.name, self._held_out.score(model, step).loss, self.held_out_before
+            name = self._held_out.name
+            loss = self._held_out.score(model, step).loss
+            before = self.held_out_before
             figures["valid_lm_loss"] = loss
             if before and step == self._last_step:
                 log.info("%s", f"{name} lm_loss: {before.loss:.4f} before (step {before.step:,}), {loss:.4f} after")
@@ -96,7 +101,9 @@ class Monitor:
 
 
 def _introduce(start: RunState, ranks: Ranks) -> None:
-    model, state, precision = start.checkpoint.model, start.checkpoint.training, start.run.precision
+    model = start.checkpoint.model
+    state = start.checkpoint.training
+    precision = start.run.precision
     log.info(
         "%s",
         f"model: {model.config.kind}, {model.n_parameters:,} parameters, {len(model.vocabulary):,} tokens, "

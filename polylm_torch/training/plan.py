@@ -58,33 +58,34 @@ def plan(job: Job, ranks: Ranks) -> RunState:
         start = _new(job)
     corpus = open_corpus(job.corpus_path, start.checkpoint.model, job.cache / "corpus")
     describe_corpus("corpus", corpus, start.checkpoint.model)
+    is_under_way = bool(start.run.corpus)
     is_new_text = start.run.corpus != corpus.digest
     run = _on_new_text(start, corpus, job) if is_new_text else start.run
-    run = replace(
-        run,
-        origin=run.origin or _origin(job),
-        seed=run.seed if job.seed is None else job.seed,
-        precision=job.precision or run.precision,
-        curriculum=_curriculum(run.curriculum, job),
-    )
-    if start.checkpoint.training.global_step and start.checkpoint.training.adam is None:
+    run = _with_settings(run, job)
+    state = _with_towers(start.checkpoint.training, job, ranks.size, is_under_way)
+    lacks_moments = state.adam is None
+    if state.global_step and lacks_moments:
         log.info("the model has no optimiser state: Adam's moments start fresh")
-    state = _with_towers(start.checkpoint.training, job, ranks.size, is_under_way=bool(start.run.corpus))
-    gently = ((is_new_text and run.is_continued) or state.adam is None) and "learning_rate" not in job.flags
+    # The model's own rate would undo what it has learned.
+    is_fragile = lacks_moments or (is_new_text and run.is_continued)
+    gently = is_fragile and "learning_rate" not in job.flags
     state, last_step = start.stage.scheduled(state, run, job.steps, gently)
-    if start.run.corpus and run.curriculum != start.run.curriculum:
+    if is_under_way and run.curriculum != start.run.curriculum:
         log.info("the curriculum changes from here on")
     require_room(run.curriculum, len(corpus) - run.set_aside, last_step - run.first_step)
-    return RunState(Checkpoint(start.checkpoint.model, state), replace(run, last_step=last_step))
+    checkpoint = Checkpoint(start.checkpoint.model, state)
+    return RunState(checkpoint, replace(run, last_step=last_step))
 
 
 def _new(job: Job) -> RunState:
     if job.extend_vocab or job.checkpoint_version is not None:
         flag = "--extend_vocab" if job.extend_vocab else "--checkpoint_version"
         raise InputError(f"{flag} needs a model to start from, but {job.model_dir} holds none; give --init_from")
-    recipe, flags = recipe_named(job.preset), _flags(job)
+    recipe = recipe_named(job.preset)
+    flags = _flags(job)
     stream = new_stream(job.token_stream or "lemmas", job.language)
-    prepare_text(job, Preparer(stream, max_seq_len=flags.get("max_seq_len", ModelConfig.max_seq_len)))
+    max_seq_len = flags.get("max_seq_len", ModelConfig.max_seq_len)
+    prepare_text(job, Preparer(stream, max_seq_len=max_seq_len))
     model, options, settings = recipe.begin(gather_ingredients(job, flags))
     run = Run(0, 0, recipe=recipe.name, stages_left=len(recipe.stages) - 1, settings=settings)
     return RunState(Checkpoint(model, TrainingState(options)), run)
@@ -113,26 +114,29 @@ def _resumed(job: Job) -> RunState:
 
 
 def _continued(job: Job, ranks: Ranks) -> RunState:
-    source, recipe = str(job.init_from), recipe_named(job.preset)
+    source = str(job.init_from)
+    recipe = recipe_named(job.preset)
     if len(recipe.stages) > 1:
         raise InputError(f"--preset {job.preset} trains from scratch; drop it to continue from --init_from")
-    # These flags can describe the source, or ask for a change to it. They describe it only if it needs that.
-    described = (job.flags.get(name) for name in ("n_attention_heads", *_THRESHOLDS))
-    try:
-        checkpoint = read_checkpoint(source, job.checkpoint_version, Overrides(job.vocab_path))
-    except DescriptionError:
-        checkpoint = read_checkpoint(
-            source, job.checkpoint_version, Overrides(job.vocab_path, job.n_senses_file, *described)
-        )
+    checkpoint = _read_source(source, job)
     checkpoint.require_whole_model(source)
     step = checkpoint.training.global_step
     log.info("continuing %s from step %s", source, f"{step:,}")
     checkpoint = with_disambiguation(checkpoint, job)
-    checkpoint, run = _with_flags(
-        RunState(checkpoint, Run(step, step, recipe=recipe.name, is_continued=True)), job, source
-    )
+    run = Run(step, step, recipe=recipe.name, is_continued=True)
+    checkpoint, run = _with_flags(RunState(checkpoint, run), job, source)
     prepare_text(job, Preparer.like(checkpoint.model))
     return RunState(grow(checkpoint, job, ranks.device), run)
+
+
+def _read_source(source: str, job: Job) -> Checkpoint:
+    """Some flags can describe the source, or ask for a change to it. They describe it only if it needs that."""
+    try:
+        return read_checkpoint(source, job.checkpoint_version, Overrides(job.vocab_path))
+    except DescriptionError:
+        sizes = {name: job.flags.get(name) for name in ("n_attention_heads", *_THRESHOLDS)}
+        description = Overrides(job.vocab_path, job.n_senses_file, **sizes)
+        return read_checkpoint(source, job.checkpoint_version, description)
 
 
 def _flags(job: Job) -> dict[str, Any]:
@@ -140,27 +144,56 @@ def _flags(job: Job) -> dict[str, Any]:
 
 
 def _with_flags(start: RunState, job: Job, source: Path | str) -> RunState:
-    model, state, flags = start.checkpoint.model, start.checkpoint.training, _flags(job)
-    of_stream = {"token_stream": model.stream.name, "language": model.stream.language}
-    fixed = asdict(start.stage.final_config(model.config)) | of_stream
+    flags = _flags(job)
     # Neither has weights. But a prism layer changes what they compute, so it is not for a run that is under way.
-    free = ["dropout"] if start.run.corpus else ["dropout", "prism"]
-    if not job.extend_vocab:
-        fixed |= {name: getattr(state.options, name) for name in _THRESHOLDS}
-    for name, value in (flags | {name: getattr(job, name) or own for name, own in of_stream.items()}).items():
-        if name not in free and fixed.get(name, value) != value:
-            raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")
-    config = with_flags(model.config, {name: flags[name] for name in free if name in flags})
-    model = replace(model, network=build_network(config, model.vocabulary, model.weights))
+    changeable = ["dropout"] if start.run.corpus else ["dropout", "prism"]
+    _require_no_contradiction(start, job, changeable, source)
+
+    model = start.checkpoint.model
+    changes = {name: flags[name] for name in changeable if name in flags}
+    config = with_flags(model.config, changes)
+    network = build_network(config, model.vocabulary, model.weights)
+    model = replace(model, network=network)
+
+    state = start.checkpoint.training
     options = with_flags(state.options, flags)
     # A new n_batches asks for the original's schedule again.
     restart = state.restart if options.n_batches == state.options.n_batches else None
-    return RunState(Checkpoint(model, replace(state, options=options, restart=restart)), start.run)
+    state = replace(state, options=options, restart=restart)
+    return RunState(Checkpoint(model, state), start.run)
 
 
-def _curriculum(before: Curriculum, job: Job) -> Curriculum:
-    cumulative = before.cumulative if job.cumulative is None else job.cumulative
-    return Curriculum(job.curriculum or before.order, job.stages or before.stages, cumulative)
+def _require_no_contradiction(start: RunState, job: Job, changeable: list[str], source: Path | str) -> None:
+    model = start.checkpoint.model
+    fixed = asdict(start.stage.final_config(model.config))
+    fixed["token_stream"] = model.stream.name
+    fixed["language"] = model.stream.language
+    if not job.extend_vocab:
+        for name in _THRESHOLDS:
+            fixed[name] = getattr(start.checkpoint.training.options, name)
+    asked = _flags(job)
+    asked["token_stream"] = job.token_stream or model.stream.name
+    asked["language"] = job.language or model.stream.language
+    for name, value in asked.items():
+        if name in fixed and name not in changeable and value != fixed[name]:
+            raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")
+
+
+def _with_settings(run: Run, job: Job) -> Run:
+    """What the job does not name stays as the run had it."""
+    before = run.curriculum
+    curriculum = Curriculum(
+        order=job.curriculum or before.order,
+        stages=job.stages or before.stages,
+        cumulative=before.cumulative if job.cumulative is None else job.cumulative,
+    )
+    return replace(
+        run,
+        origin=run.origin or _origin(job),
+        seed=run.seed if job.seed is None else job.seed,
+        precision=job.precision or run.precision,
+        curriculum=curriculum,
+    )
 
 
 def _on_new_text(start: RunState, corpus: Corpus, job: Job) -> Run:
@@ -171,7 +204,8 @@ def _on_new_text(start: RunState, corpus: Corpus, job: Job) -> Run:
     if run.corpus:
         log.info("the corpus has changed since the last checkpoint: starting a new pass over it")
         run = replace(run, is_continued=not run.stages_left)
-    set_aside = examples_to_set_aside(corpus) if run.is_continued and not job.valid_path else 0
+    needs_held_out_text = run.is_continued and not job.valid_path
+    set_aside = examples_to_set_aside(corpus) if needs_held_out_text else 0
     return replace(run, corpus=corpus.digest, position=(0, 0), set_aside=set_aside)
 
 
@@ -179,8 +213,10 @@ def _with_towers(state: TrainingState, job: Job, n_ranks: int, is_under_way: boo
     """A run keeps its number of towers on any number of ranks, unless --accumulate asks for another."""
     if job.accumulate or not state.towers:
         towers = n_ranks * (job.accumulate or 1)
+    elif is_under_way:
+        towers = state.towers
     else:
-        towers = state.towers if is_under_way else max(state.towers, n_ranks)
+        towers = max(state.towers, n_ranks)
     if towers > MAX_TOWERS:
         raise InputError(f"--accumulate gives {towers:,} towers, and the limit is {MAX_TOWERS:,}")
     if state.towers and towers != state.towers:
@@ -195,15 +231,23 @@ def _with_towers(state: TrainingState, job: Job, n_ranks: int, is_under_way: boo
 
 def _origin(job: Job) -> dict[str, str]:
     """The flags that act only when a run begins, so that a resumed one can tell they have not changed."""
+    origin = dict.fromkeys(("init_from", "preset", "extend_vocab", "vocab_path", "n_senses_file"), "")
+    if job.init_from:
+        folder = resolve(job.init_from).resolve()
+        origin["init_from"] = _digest(str(folder))
+    recipe = recipe_named(job.preset)
+    if recipe.name != Run.recipe:
+        origin["preset"] = recipe.name
+    if job.extend_vocab:
+        origin["extend_vocab"] = "yes"
+    if job.vocab_path:
+        counts = dict(read_counts(job.vocab_path))
+        origin["vocab_path"] = _digest(counts)
+    if job.n_senses_file:
+        n_senses = read_n_senses(job.n_senses_file, max_senses=1 << 30)
+        origin["n_senses_file"] = _digest(n_senses)
+    return origin
 
-    def digest(content: object) -> str:
-        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
-    vocabulary, senses, recipe = job.vocab_path, job.n_senses_file, recipe_named(job.preset)
-    return {
-        "init_from": digest(str(resolve(job.init_from).resolve())) if job.init_from else "",
-        "preset": "" if recipe.name == Run.recipe else recipe.name,
-        "extend_vocab": "yes" if job.extend_vocab else "",
-        "vocab_path": digest(dict(read_counts(vocabulary))) if vocabulary else "",
-        "n_senses_file": digest(read_n_senses(senses, max_senses=1 << 30)) if senses else "",
-    }
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

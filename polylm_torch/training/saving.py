@@ -30,7 +30,9 @@ _HIGHEST_ADVISED_RATE = 1e-3
 
 class Saver:
     def __init__(self, job: Job, start: Checkpoint, run: Run, probes: list[Batch], device: torch.device) -> None:
-        self._job, self._probes, self._device = job, probes[:N_PROBES], device
+        self._job = job
+        self._probes = probes[:N_PROBES]
+        self._device = device
         self._first_rate = start.training.options.learning_rate
         self._best_step = start.training.global_step
         self._lowest_loss = mean_lm_loss(start.model.on(device), self._probes)
@@ -38,11 +40,14 @@ class Saver:
         if run.best_step in saved and run.best_step != self._best_step:
             loss = mean_lm_loss(read_folder(saved[run.best_step], with_optimizer=False).model.on(device), self._probes)
             if not self._lowest_loss <= loss:
-                self._best_step, self._lowest_loss = run.best_step, loss
+                self._best_step = run.best_step
+                self._lowest_loss = loss
 
     def save(self, checkpoint: Checkpoint, run: Run) -> str | None:
         """Returns what is wrong with the checkpoint if it has diverged, in which case it is only set aside."""
-        folder, step, model = self._job.model_dir, checkpoint.training.global_step, checkpoint.model.on(self._device)
+        folder = self._job.model_dir
+        step = checkpoint.training.global_step
+        model = checkpoint.model.on(self._device)
         adam = checkpoint.training.adam
         tensors = [
             *checkpoint.model.weights.values(),
@@ -58,7 +63,8 @@ class Saver:
             fault = f"step {step:,} gives a loss or gradient that is not finite"
         else:
             if not loss > self._lowest_loss + WORSE:
-                self._best_step, self._lowest_loss = step, min(loss, self._lowest_loss)
+                self._best_step = step
+                self._lowest_loss = min(loss, self._lowest_loss)
             saved = run_folder.save(
                 replace(checkpoint, run=replace(run, best_step=self._best_step)), folder, self._best_step
             )
@@ -68,8 +74,10 @@ class Saver:
 
     def way_back(self) -> str:
         """What to do after the run has diverged."""
-        job, steps = self._job, locate.step_folders(self._job.model_dir)
-        rate, where = min(self._first_rate / 10, _HIGHEST_ADVISED_RATE), "Nothing was saved as a step. To start again"
+        job = self._job
+        steps = locate.step_folders(self._job.model_dir)
+        rate = min(self._first_rate / 10, _HIGHEST_ADVISED_RATE)
+        where = "Nothing was saved as a step. To start again"
         if steps:
             newest = steps[max(steps)]
             rate = min(rate, read_folder(newest, with_optimizer=False).training.options.learning_rate)

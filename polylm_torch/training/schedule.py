@@ -38,7 +38,8 @@ def reason_to_restart(
 
 def _rate_factor(options: TrainingOptions, s: int, restart: Restart | None) -> float:
     if restart:
-        taken, warmup = s - restart.start, restart.warmup_steps
+        taken = s - restart.start
+        warmup = restart.warmup_steps
         return min(taken / warmup, (restart.steps + 1 - taken) / (restart.steps + 1 - warmup))
     if s < options.lr_warmup_steps:
         return (s + 1) / options.lr_warmup_steps

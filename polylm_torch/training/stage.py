@@ -49,7 +49,9 @@ class Stage:
 
         `gently` is for a trained model on new text or with no moments, when the user has named no rate.
         """
-        step, options, restart = state.global_step, state.options, state.restart
+        step = state.global_step
+        options = state.options
+        restart = state.restart
         if steps:
             last_step = run.first_step + steps
         else:

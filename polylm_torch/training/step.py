@@ -62,7 +62,8 @@ class Trainer:
     ) -> None:
         self.model = checkpoint.model.on(device, precision, copy=True)
         self.global_step = checkpoint.training.global_step
-        self._stage, self._masks = stage or Stage(), masks or seeded_masks(seed, device)
+        self._stage = stage or Stage()
+        self._masks = masks or seeded_masks(seed, device)
         self._optimiser = self._stage.optimiser(self.model.network, checkpoint.training)
         self._start = replace(checkpoint.training, adam=None)
         self._rank, self._n_ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
@@ -79,8 +80,11 @@ class Trainer:
 
         From a step whose loss or gradient is not finite, none is; and the text says what was wrong.
         """
-        network, optimiser, first_step = self.model.network, self._optimiser, self.global_step
-        is_sound, queued = torch.ones((), dtype=torch.bool, device=self.model.device), []
+        network = self.model.network
+        optimiser = self._optimiser
+        first_step = self.global_step
+        is_sound = torch.ones((), dtype=torch.bool, device=self.model.device)
+        queued = []
         for towers in steps:
             rates = self._stage.rates(self._start, self.global_step)
             losses, first = self._backpropagate(towers, rates)
@@ -97,7 +101,8 @@ class Trainer:
         for values, (_, rates, powers) in zip(torch.stack([x for x, *_ in queued]).tolist(), queued, strict=True):
             result = StepResult._make([*values, *rates])
             if not np.isfinite(result).all():
-                self.global_step, optimiser.powers = first_step + len(results), powers
+                self.global_step = first_step + len(results)
+                optimiser.powers = powers
                 wrong = f"its loss is {result.loss} and its gradient norm {result.grad_norm}"
                 return results, f"step {self.global_step + 1:,} was not applied: {wrong}"
             results.append(result)
@@ -125,7 +130,8 @@ class Trainer:
 
     def _add_gradient(self, tower: Batch, dropout: Dropout, rates: Rates, divisor: float, is_last: bool) -> TowerResult:
         """After a rank's last tower, the ranks average what they have."""
-        forward, tower = self._forward, tower.to(self.model.device)
+        forward = self._forward
+        tower = tower.to(self.model.device)
         with forward.no_sync() if isinstance(forward, DistributedDataParallel) and not is_last else nullcontext():
             outputs = forward(tower, dropout)
             losses = compute_losses(outputs, rates.dl_r, rates.ml_coeff)

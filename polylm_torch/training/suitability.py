@@ -13,8 +13,10 @@ from polylm_torch.text.streams import recognise
 log = logging.getLogger(__name__)
 
 # The share of unknown tokens that is too high: this much, and this much more than in the model's own corpus.
-MOST_UNKNOWN, MOST_MORE_UNKNOWN = 0.3, 0.2
-_LEAST_TOKENS, _SAMPLE_TOKENS = 100, 1_000_000  # a few sentences can lack any inflection
+MOST_UNKNOWN = 0.3
+MOST_MORE_UNKNOWN = 0.2
+_LEAST_TOKENS = 100  # a few sentences can lack any inflection
+_SAMPLE_TOKENS = 1_000_000
 
 
 def describe_corpus(name: str, corpus: Corpus, model: SenseModel) -> None:
@@ -25,13 +27,16 @@ def describe_corpus(name: str, corpus: Corpus, model: SenseModel) -> None:
 
 def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_words: str) -> None:
     """`for_unknown_words` is the remedy for a text that has too many."""
-    vocabulary, stream = model.vocabulary, model.stream
+    vocabulary = model.vocabulary
+    stream = model.stream
     insist = "To use it as it is, give --allow_mismatch"
     prepare = "Give the raw text to --text, or make it with `polylm prepare --like MODEL`"
     if stream.has_pieces:
-        prepare, for_unknown_words = "Give the raw text", "choose an encoder that knows its language"
+        prepare = "Give the raw text"
+        for_unknown_words = "choose an encoder that knows its language"
     sample = count_tokens(path, vocabulary.spelling, _SAMPLE_TOKENS)
-    found, expected = recognise(sample), recognise(vocabulary.counts_by_token)
+    found = recognise(sample)
+    expected = recognise(vocabulary.counts_by_token)
     if found != expected and sample.total() >= _LEAST_TOKENS:
         raise InputError(
             f"{path} is {found.description}, but the model's text is {stream.description}. {prepare}. {insist}"
@@ -41,10 +46,8 @@ def require_suitable(path: Path, corpus: Corpus, model: SenseModel, for_unknown_
         raise InputError(f"{path} was prepared as {languages}. {prepare}. {insist}")
     if noted and noted.name == stream.name and noted != stream:
         log.warning("%s has other lemmas than the model for a few words, such as `hoped`. %s", path, prepare)
-    share, usual = (
-        _unknown_share(corpus, model),
-        vocabulary.counts[vocabulary.unknown_id] / max(1, sum(vocabulary.counts)),
-    )
+    share = _unknown_share(corpus, model)
+    usual = vocabulary.counts[vocabulary.unknown_id] / max(1, sum(vocabulary.counts))
     if share > max(MOST_UNKNOWN, usual + MOST_MORE_UNKNOWN):
         raise InputError(
             f"{share:.0%} of {path} is {vocabulary.spelling.unknown} to the model, against {usual:.0%} of its own. "

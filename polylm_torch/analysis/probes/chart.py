@@ -27,7 +27,8 @@ def draw(result: ProbeResult) -> Figure:
 
 def _draw_table(axes: Axes, result: ProbeResult) -> None:
     """A line for each column, with the strongest baseline dotted in the same colour."""
-    rows, scale = list(result.scores), 100 if result.are_shares else 1
+    rows = list(result.scores)
+    scale = 100 if result.are_shares else 1
     n_joined = len([row for row in rows if row not in _APART])
     baseline, levels = max(result.baselines.items(), key=lambda item: sum(item[1].values()))
     for column in result.scores[rows[0]]:

@@ -7,8 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_BATCH, _EPOCHS, _LEAST_STEPS = 512, 5, 300
-_RATE, _MIX_RATE = 3e-3, 3e-2
+_BATCH = 512
+_EPOCHS = 5
+_LEAST_STEPS = 300
+_RATE = 3e-3
+_MIX_RATE = 3e-2
 
 
 class Examples(NamedTuple):
@@ -21,7 +24,8 @@ class ScalarMix(nn.Module):
 
     def __init__(self, n_layers: int) -> None:
         super().__init__()
-        self.w, self.g = nn.Parameter(torch.zeros(n_layers)), nn.Parameter(torch.ones(()))
+        self.w = nn.Parameter(torch.zeros(n_layers))
+        self.g = nn.Parameter(torch.ones(()))
 
     def forward(self, layers: Tensor) -> Tensor:
         """From [..., layers, D] to [..., D]."""
@@ -44,8 +48,10 @@ class Classifiers(nn.Module):
         sample = train.vectors[:: max(1, n_examples // 5000)].float()
         deviation, mean = torch.std_mean(sample, 0, correction=0)
         # Layers and bands differ much in size. The floor keeps a dimension that hardly varies from being blown up.
-        self._mean, self._scale = mean, 1 / (deviation + 0.01 * deviation.mean(1, keepdim=True) + 1e-6)
-        self.mix, n_labels = ScalarMix(n_views) if mix else None, int(train.labels.max()) + 1
+        self._mean = mean
+        self._scale = 1 / (deviation + 0.01 * deviation.mean(1, keepdim=True) + 1e-6)
+        self.mix = ScalarMix(n_views) if mix else None
+        n_labels = int(train.labels.max()) + 1
         self.weight = nn.Parameter(torch.zeros(n_views + mix, D, n_labels))
         self.bias = nn.Parameter(train.labels.bincount().clamp(min=1).log().repeat(n_views + mix, 1, 1))
 

@@ -71,7 +71,8 @@ def _with_train_and_test(parts: dict[str, list[Units]], data: Path) -> dict[str,
     if "train" not in parts:
         parts["train"] = parts.pop("dev" if "dev" in parts else "test")
     if "test" not in parts:
-        documents, n_units = parts["train"], sum(map(len, parts["train"]))
+        documents = parts["train"]
+        n_units = sum(map(len, parts["train"]))
         if n_units < _HELD_OUT:
             raise InputError(
                 f"{data} has too little text to train and test on: under {_HELD_OUT} sentences or documents"
@@ -102,7 +103,11 @@ def _separator(file: DataFile) -> str | None:
     """The one that parts most lines in three. Running text has commas too, so those count only in a .csv file."""
     lines = [line for _, line in _content(file)]
     marks = "|\t;," if ".csv" in map(str.lower, file.path.suffixes) else "|\t"
-    return next((mark for mark in marks if 2 * sum(line.count(mark) > 1 for line in lines) >= max(1, len(lines))), None)
+    for mark in marks:
+        n_parted = sum(line.count(mark) > 1 for line in lines)
+        if lines and 2 * n_parted >= len(lines):
+            return mark
+    return None
 
 
 def _content(file: DataFile) -> list[tuple[int, str]]:
@@ -110,7 +115,8 @@ def _content(file: DataFile) -> list[tuple[int, str]]:
 
 
 def _usual_column(sentences: Sequence[TreebankSentence]) -> str:
-    return "xpos" if any(tag != "_" for sentence in sentences for tag in sentence.tags["xpos"]) else "upos"
+    tags = {tag for sentence in sentences for tag in sentence.tags["xpos"]}
+    return "xpos" if tags - {"_"} else "upos"
 
 
 def _documents(sentences: Sequence[TreebankSentence], column: str) -> list[Units]:
@@ -133,9 +139,13 @@ def _dialogue(file: DataFile, mark: str) -> Units:
             rows.append([speaker, mark.join(text), tag])
     if rows and rows[0][1].strip().lower() in ("text", "utterance"):  # a header
         del rows[0]
-    speakers, texts, tags = (sum(len(row[column].split()) for row in rows) for column in range(3))
+
+    def n_words(column: int) -> int:
+        return sum(len(row[column].split()) for row in rows)
+
+    has_text_elsewhere = n_words(1) < max(n_words(0), n_words(2))
     has_more_columns = mark in "|\t" and len(rows) > 1 and all(mark in text for _, text, _ in rows)
-    if texts < max(speakers, tags) or has_more_columns:
+    if has_text_elsewhere or has_more_columns:
         raise InputError(f"{file.path}: expected just the three columns `speaker|text|tag`, in that order")
     return [LabelledText(text, tag.strip()) for _, text, tag in rows]
 

@@ -22,8 +22,11 @@ from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.sense_model import SenseModel
 
-_MOST_HELD_OUT, _HELD_OUT_SHARE = 4000, 0.2  # of the training instances, on which the mix is learned
-_MIX_STEPS, _MIX_RATE, _SHARPNESS = 60, 0.1, 10.0
+_HELD_OUT_SHARE = 0.2  # of the training instances, on which the mix is learned
+_MOST_HELD_OUT = 4000
+_MIX_STEPS = 60
+_MIX_RATE = 0.1
+_SHARPNESS = 10.0
 
 
 class _Case(NamedTuple):
@@ -36,7 +39,8 @@ class _Senses:
 
     def __init__(self, model: SenseModel, keys: Mapping[Entry, Sequence[str]]) -> None:
         self.keys = keys
-        self.rows = {key: row for row, key in enumerate(key for of_entry in keys.values() for key in of_entry)}
+        all_keys = [key for of_entry in keys.values() for key in of_entry]
+        self.rows = {key: row for row, key in enumerate(all_keys)}
         self.sums = torch.zeros(len(self.rows), len(layer_names(model)), model.config.embedding_size)
 
     def add(self, cases: Sequence[_Case], vectors: Tensor) -> None:
@@ -49,7 +53,8 @@ class _Senses:
 
 
 def probe_senses(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
-    train_path, test_paths = find_semcor(data), find_corpora(data / "Evaluation_Datasets")
+    train_path = find_semcor(data)
+    test_paths = find_corpora(data / "Evaluation_Datasets")
     if not train_path or not test_paths:
         raise InputError(f"{data} needs Training_Corpora/*/semcor.data.xml and Evaluation_Datasets/*/*.data.xml")
     # ALL is the union of the others.
@@ -68,7 +73,8 @@ def probe_senses(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeR
     )
 
     rows = [*layer_names(model), "mix"]
-    columns, baseline = {"held out": on_training}, {}
+    columns = {"held out": on_training}
+    baseline = {}
     for name, cases in tests.items():
         # With one sense in training, or none, there is nothing to choose.
         fixed = [
@@ -129,7 +135,8 @@ def _learn(model: SenseModel, senses: _Senses, cases: Sequence[_Case], seed: int
 @torch.enable_grad()
 def _learn_mix(senses: _Senses, held_out: Sequence[tuple[_Case, Tensor]]) -> ScalarMix:
     """By the cross-entropy of a softmax over the cosines with a word's senses, which g sharpens."""
-    mix, vectors = ScalarMix(senses.sums.shape[1]), torch.stack([x for _, x in held_out])
+    mix = ScalarMix(senses.sums.shape[1])
+    vectors = torch.stack([x for _, x in held_out])
     right = torch.tensor([senses.rows[case.keys[0]] for case, _ in held_out])
     pairs = [
         (index, senses.rows[key])

@@ -41,10 +41,12 @@ class Paraphrase(NamedTuple):
 
 
 def probe_paraphrases(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
-    pairs, layers = list(read_pairs(data, options.encoding)), layer_names(model)
+    pairs = list(read_pairs(data, options.encoding))
+    layers = layer_names(model)
     if not pairs:
         raise InputError(f"{data} holds no pairs")
-    totals, counts = torch.zeros(len(layers), len(KINDS), dtype=torch.float64), torch.zeros(len(KINDS))
+    totals = torch.zeros(len(layers), len(KINDS), dtype=torch.float64)
+    counts = torch.zeros(len(KINDS))
     senses: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         some = pairs[start : start + _PAIRS_AT_ONCE]
@@ -78,7 +80,8 @@ def probe_paraphrases(model: SenseModel, data: Path, options: ProbeOptions) -> P
 def read_pairs(path: Path, encoding: str | None) -> Iterator[Paraphrase]:
     """MultiMWA's columns, or just the three that are read."""
     for number, line in read_lines(path, encoding=encoding):
-        cells, where = split_cells(line, "\t"), f"{path}, line {number}"
+        cells = split_cells(line, "\t")
+        where = f"{path}, line {number}"
         if len(cells) < 3:
             raise InputError(f"{where}: expected two sentences and their alignments, with tabs between them")
         columns = (1, 3, 7) if len(cells) > 7 else (0, 1, 2)
@@ -102,7 +105,8 @@ def _kinds(pair: Paraphrase) -> Tensor:
     """[4, words, words]. Words that are aligned, but not one to one, are of no kind."""
     first, second = (np.array([word.lower() for word in words], object) for words in pair.sentences)
     is_same = torch.from_numpy(first[:, None] == second)
-    is_aligned, is_unaligned = torch.zeros_like(is_same), torch.ones_like(is_same)
+    is_aligned = torch.zeros_like(is_same)
+    is_unaligned = torch.ones_like(is_same)
     for link in pair.links:
         is_unaligned[link] = False
     for link in pair.one_to_one:
@@ -120,10 +124,12 @@ def _senses_of_aligned_words(
         _, start, end = paragraph.sentence.words[number]
         return occurrence_at(model, paragraph, start, end)
 
-    firsts, seconds = [], []
+    firsts = []
+    seconds = []
     for pair, one, other in zip(pairs, paragraphs[::2], paragraphs[1::2], strict=True):
         for i, j in pair.one_to_one:
-            first, second = word_at(one, i), word_at(other, j)
+            first = word_at(one, i)
+            second = word_at(other, j)
             if first.entry == second.entry and model.n_senses(first.entry.name) > 1:
                 firsts.append(first)
                 seconds.append(second)
@@ -133,7 +139,8 @@ def _senses_of_aligned_words(
 
 def _agreement(senses: dict[str, list[tuple[int, int]]]) -> dict[str, float]:
     """By chance is between one alignment's first occurrence and the second of the same word's other alignments."""
-    same, by_chance = [], []
+    same = []
+    by_chance = []
     for aligned in senses.values():
         seconds = Counter(second for _, second in aligned)
         same += [first == second for first, second in aligned]

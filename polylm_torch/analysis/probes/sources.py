@@ -28,7 +28,8 @@ def data_files(data: Path, encoding: str | None) -> Iterator[list[DataFile]]:
     if not data.exists():
         raise InputError(f"{data} does not exist")
     with ExitStack() as stack:
-        files, archives = [], {}
+        files = []
+        archives = {}
         for path, place in _below(data):
             inside: list[tuple[Path, tuple[str, ...]]] = [(path, ())]
             if path.suffix and is_archive(path):

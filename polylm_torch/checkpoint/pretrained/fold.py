@@ -38,7 +38,9 @@ def folded(theirs: Tensors, family: Family, config: ModelConfig, n_tokens: int, 
 
     # The head's layer opens with a LayerNorm. Normalising twice changes nothing, so it takes over the
     # gain and bias of the one before it, and its attention adds nothing.
-    D, last_norm, head = config.embedding_size, f"{_layer(n_layers - 1)}.output.LayerNorm", _layer(n_layers)
+    D = config.embedding_size
+    last_norm = f"{_layer(n_layers - 1)}.output.LayerNorm"
+    head = _layer(n_layers)
     ours |= _copy(ours, last_norm, f"{head}.attention.output.LayerNorm")
     ours |= _pair(last_norm, torch.ones(D), torch.zeros(D))
     for name in "self.query", "self.key", "self.value", "output.dense":
@@ -49,7 +51,8 @@ def folded(theirs: Tensors, family: Family, config: ModelConfig, n_tokens: int, 
 
 def _head_as_feed_forward(theirs: Tensors, family: Family, config: ModelConfig, layer: str) -> dict[str, Tensor]:
     """D units compute the head's dense layer. Another 2 D cancel the residual, since gelu(x) - gelu(-x) = x."""
-    D, eye = config.embedding_size, torch.eye(config.embedding_size)
+    D = config.embedding_size
+    eye = torch.eye(config.embedding_size)
     spare = config.bert_intermediate_size - 3 * D
     into = F.pad(torch.cat([theirs[f"{family.head_dense}.weight"], eye, -eye]), (0, 0, 0, spare))
     into_bias = F.pad(theirs[f"{family.head_dense}.bias"], (0, 2 * D + spare))

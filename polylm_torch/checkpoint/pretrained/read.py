@@ -39,7 +39,8 @@ _ROBERTA_TOKENS = "<unk>", "<pad>", "<mask>", "<s>", "</s>"
 def read_pretrained(folder: Path, name: object) -> Checkpoint:
     """`name` is what the user calls it."""
     described = files.read_config(folder, name)
-    family, paths = FAMILIES[described["model_type"]], files.weight_files(folder, name)
+    family = FAMILIES[described["model_type"]]
+    paths = files.weight_files(folder, name)
     first_position = 1 + _whole(described, "pad_token_id", name) if family.positions_follow_padding else 0
     config = _config(described, family, first_position, name)
     tensors = _tensors(paths, family, name)

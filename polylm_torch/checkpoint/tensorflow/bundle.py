@@ -24,9 +24,11 @@ from polylm_torch.errors import InputError
 
 _DTYPES: dict[int, np.dtype] = {1: np.dtype("<f4"), 2: np.dtype("<f8"), 3: np.dtype("<i4"), 9: np.dtype("<i8")}
 _DTYPE_NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
-_NUM_SHARDS, _ENDIANNESS, _VERSION = 1, 2, 3  # BundleHeaderProto
+_NUM_SHARDS, _ENDIANNESS, _VERSION = range(1, 4)  # BundleHeaderProto
 _DTYPE, _SHAPE, _SHARD, _OFFSET, _SIZE, _CRC, _SLICES = range(1, 8)  # BundleEntryProto
-_DIM, _DIM_SIZE, _PRODUCER = 2, 1, 1  # TensorShapeProto, its Dim, and VersionDef
+_DIM = 2  # TensorShapeProto
+_DIM_SIZE = 1  # TensorShapeProto.Dim
+_PRODUCER = 1  # VersionDef
 
 
 class _Entry(NamedTuple):

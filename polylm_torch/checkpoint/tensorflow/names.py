@@ -62,7 +62,8 @@ class NameTable:
     def __init__(self, config: ModelConfig) -> None:
         trained = dict(_TRAINED)
         for encoder, n_layers in config.encoders.items():
-            scope, module = f"polylm/{encoder}/bert", f"{encoder}.bert"
+            scope = f"polylm/{encoder}/bert"
+            module = f"{encoder}.bert"
             trained |= {f"{scope}/{tf}": f"{module}.{key}" for tf, key in _EACH_ENCODER.items()}
             for i in range(n_layers):
                 trained |= {
@@ -117,7 +118,9 @@ def import_variables(
 
 def export_variables(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     """Every variable that the original restores. Absent moments are written as fresh ones."""
-    table, weights, adam = NameTable(checkpoint.model.config), checkpoint.model.weights, checkpoint.training.adam
+    table = NameTable(checkpoint.model.config)
+    weights = checkpoint.model.weights
+    adam = checkpoint.training.adam
     if adam is None:
         zeros = {entry.key: torch.zeros_like(weights[entry.key]) for entry in table.trained}
         adam = AdamState(zeros, zeros)

@@ -41,8 +41,10 @@ class Overrides:
 
 
 def read_original(prefix: Path, overrides: Overrides) -> Checkpoint:
-    bundle, folder = Bundle(prefix), prefix.parent
-    sources, flags = {"checkpoint": prefix}, {}
+    bundle = Bundle(prefix)
+    folder = prefix.parent
+    sources = {"checkpoint": prefix}
+    flags = {}
     if (folder / "flags").is_file():
         sources["flags"] = folder / "flags"
         flags = read_flags(folder / "flags")
@@ -119,8 +121,10 @@ def _vocabulary_files(folder: Path, flags: Mapping[str, Any], overrides: Overrid
 
 def _vocabulary(bundle: Bundle, sources: Mapping[str, Path], flags: dict[str, Any]) -> Vocabulary:
     """The vocabulary that fits the tensors. Thresholds missing from `flags` are inferred and added to it."""
-    (V, K), S = bundle.shapes["polylm/sense_weights"], bundle.shapes["polylm/embeddings"][0]
-    special, counts = ORIGINAL_SPELLING.special_tokens, read_counts(sources["vocabulary"])
+    (V, K) = bundle.shapes["polylm/sense_weights"]
+    S = bundle.shapes["polylm/embeddings"][0]
+    special = ORIGINAL_SPELLING.special_tokens
+    counts = read_counts(sources["vocabulary"])
     ordinary = [count for token, count in counts if token not in special]
     fitting = _threshold_that_keeps(V - len(special), ordinary)
     threshold = _choose(flags, "min_occurrences_for_vocab", fitting)
@@ -133,7 +137,8 @@ def _vocabulary(bundle: Bundle, sources: Mapping[str, Path], flags: dict[str, An
 
     if "senses" in sources:
         vocabulary = _with_listed_senses(vocabulary, sources["senses"], bundle)
-        origin, remedy = str(sources["senses"]), "check --n_senses_file"
+        origin = str(sources["senses"])
+        remedy = "check --n_senses_file"
     else:
         polysemous, left_over = divmod(S - 1 - V, max(1, K - 1))
         fitting = None if left_over else _threshold_that_keeps(polysemous, vocabulary.counts)
@@ -151,7 +156,8 @@ def _vocabulary(bundle: Bundle, sources: Mapping[str, Path], flags: dict[str, An
 
 def _with_listed_senses(vocabulary: Vocabulary, path: Path, bundle: Bundle) -> Vocabulary:
     """To the original, a byte order mark is part of the first word. The tensors show if it was so in training."""
-    K, S = bundle.shapes["polylm/sense_weights"][1], bundle.shapes["polylm/embeddings"][0]
+    K = bundle.shapes["polylm/sense_weights"][1]
+    S = bundle.shapes["polylm/embeddings"][0]
 
     def fits(reading: Vocabulary) -> bool:
         return reading.n_sense_rows == S and not _moved_tokens(bundle, reading)

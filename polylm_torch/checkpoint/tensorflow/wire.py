@@ -12,7 +12,10 @@ import google_crc32c
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_BYTES = 48
-_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_VARINT = 0
+_FIXED64 = 1
+_BYTES = 2
+_FIXED32 = 5
 
 
 class CompressedError(ValueError):
@@ -26,7 +29,8 @@ def masked_crc(data: bytes) -> int:
 
 class _Cursor:
     def __init__(self, data: bytes) -> None:
-        self.data, self.offset = data, 0
+        self.data = data
+        self.offset = 0
 
     def __bool__(self) -> bool:
         return self.offset < len(self.data)
@@ -48,12 +52,15 @@ class _Cursor:
 
 
 def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+    if value < 0x80:
+        return bytes([value])
+    return bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
 def parse_message(data: bytes) -> defaultdict[int, list[Any]]:
     """A message's values by field number: integers, or bytes for nested messages."""
-    cursor, fields = _Cursor(data), defaultdict[int, list[Any]](list)
+    cursor = _Cursor(data)
+    fields = defaultdict[int, list[Any]](list)
     while cursor:
         number, kind = divmod(cursor.varint(), 8)
         if kind == _VARINT:
@@ -86,16 +93,21 @@ def parse_table(data: bytes) -> dict[bytes, bytes]:
 
 
 def _block(data: bytes, handle: _Cursor) -> Iterator[tuple[bytes, bytes]]:
-    offset, size = handle.varint(), handle.varint()
-    block, trailer = data[offset : offset + size], data[offset + size : offset + size + 5]
+    offset = handle.varint()
+    size = handle.varint()
+    block = data[offset : offset + size]
+    trailer = data[offset + size : offset + size + 5]
     if trailer[1:] != struct.pack("<I", masked_crc(block + trailer[:1])):
         raise ValueError("a block fails its checksum")
     if trailer[0]:
         raise CompressedError
     restarts = int.from_bytes(block[-4:], "little")
-    cursor, key = _Cursor(block[: -4 * (restarts + 1)]), b""
+    cursor = _Cursor(block[: -4 * (restarts + 1)])
+    key = b""
     while cursor:
-        shared, unshared, value_size = cursor.varint(), cursor.varint(), cursor.varint()
+        shared = cursor.varint()
+        unshared = cursor.varint()
+        value_size = cursor.varint()
         key = key[:shared] + cursor.take(unshared)
         yield key, cursor.take(value_size)
 
@@ -105,7 +117,8 @@ def format_table(entries: dict[bytes, bytes]) -> bytes:
     table = bytearray()
 
     def add_block(items: list[tuple[bytes, bytes]]) -> bytes:
-        block, restarts = bytearray(), []
+        block = bytearray()
+        restarts = []
         for key, value in items:  # no prefix is shared, so every entry is a restart point
             restarts.append(len(block))
             block += _varint(0) + _varint(len(key)) + _varint(len(value)) + key + value

@@ -33,7 +33,8 @@ def export_original(checkpoint: Checkpoint, folder: Path) -> TrainingOptions:
 
 def write_original(checkpoint: Checkpoint, folder: Path) -> None:
     """With its flags as they are. The ablations are written too, since the reference can build them."""
-    model, state = checkpoint.model, checkpoint.training
+    model = checkpoint.model
+    state = checkpoint.training
     if model.config.contextualiser != ModelConfig.contextualiser:
         raise InputError(f"the original has no {model.config.contextualiser} contextualiser, only BERT")
     if model.config.prism:
@@ -57,7 +58,8 @@ def write_original(checkpoint: Checkpoint, folder: Path) -> None:
 
 def _options_that_train(state: TrainingState) -> TrainingOptions:
     """The original cannot restart a schedule, and a used-up one gives it almost no rate whatever n_batches is."""
-    options, step = state.options, state.global_step
+    options = state.options
+    step = state.global_step
     steps_left = options.n_batches - step
     if not state.restart and steps_left > (options.n_batches / 10 if options.anneal_lr else 0):
         return options

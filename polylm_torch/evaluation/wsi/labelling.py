@@ -51,13 +51,18 @@ def label_senses(model: SenseModel, data: WsiData, source: str, threshold: float
     winners: dict[str, list[int]] = {}
     for (item, name, occurrence), p in zip(data.instances, probabilities, strict=True):
         best = int(p.argmax())
-        chosen = [k for k in range(len(p)) if k == best or (data.task == "2013" and p[k] > threshold)]
+        chosen = [best]
+        if data.task == "2013":
+            chosen = [k for k in range(len(p)) if k == best or p[k] > threshold]
         # Rounded as the key file is, so that scoring the file gives the same figures.
         key.setdefault(item, {})[name] = {f"{item}.{k + 1}": round(float(p[k]), 4) for k in chosen}
         if model.n_senses(occurrence.entry.word_in(model)) > 1:
             winners.setdefault(item, []).append(best)
 
-    in_use = [int((np.bincount(senses) >= IN_USE * len(senses)).sum()) for senses in winners.values()]
+    in_use = []
+    for senses in winners.values():
+        is_in_use = np.bincount(senses) >= IN_USE * len(senses)
+        in_use.append(int(is_in_use.sum()))
     senses_used = fmean(in_use) if in_use else 1.0
     return WsiResult(
         data.name,

@@ -34,7 +34,8 @@ def score(gold: Key, system: Key, task: str) -> Scores:
 
     overall = {name: mean(name) for name in MEASURES[task]}
     if task == "2013":
-        precision, recall = mean("fbc_precision"), mean("fbc_recall")
+        precision = mean("fbc_precision")
+        recall = mean("fbc_recall")
         overall |= {"fbc": _harmonic(precision, recall), "fbc_precision": precision, "fbc_recall": recall}
     first, second = (overall[name] for name in MEASURES[task])
     return Scores({**overall, "avg": math.sqrt(max(first * second, 0))}, by_lemma)
@@ -57,11 +58,14 @@ def _eta(p: np.ndarray) -> np.ndarray:
 def _score_2010(gold: Labels, system: Labels) -> dict[str, float]:
     # Unanswered instances form one extra cluster, None.
     pairs = [(next(iter(labels)), next(iter(system.get(name, [None])))) for name, labels in gold.items()]
-    cells, classes, clusters = Counter(pairs), Counter(g for g, _ in pairs), Counter(s for _, s in pairs)
+    cells = Counter(pairs)
+    classes = Counter(g for g, _ in pairs)
+    clusters = Counter(s for _, s in pairs)
 
     # An instance that is alone in its group forms a pair with itself.
     shared = sum(math.comb(n, 2) + (classes[g] == clusters[s] == 1) for (g, s), n in cells.items())
-    recall, precision = (shared / sum(max(1, math.comb(n, 2)) for n in sizes.values()) for sizes in (classes, clusters))
+    recall = shared / sum(max(1, math.comb(n, 2)) for n in classes.values())
+    precision = shared / sum(max(1, math.comb(n, 2)) for n in clusters.values())
 
     joint, of_gold, of_system = (_entropy(counts.values()) for counts in (cells, classes, clusters))
     homogeneity = 1 - (joint - of_system) / of_gold if of_gold else 1.0
@@ -107,7 +111,8 @@ class _GradedKey:
 
     def agreement_with(self, instance: int) -> tuple[np.ndarray, np.ndarray]:
         """Every instance's agreement with one, and whether it is another that shares a label with it."""
-        agreement, related = np.zeros(self.n_instances), np.zeros(self.n_instances, bool)
+        agreement = np.zeros(self.n_instances)
+        related = np.zeros(self.n_instances, bool)
         for label, own in self.by_instance[instance].items():
             columns, weights = self.by_label[label]
             agreement[columns] += 1 - np.abs(weights - own)
@@ -160,7 +165,8 @@ def _by_bin(counts: np.ndarray, axis: int = -1) -> np.ndarray:
 
 def _unexplained(key: sparse.csr_array, other: sparse.csr_array, own: np.ndarray, others: np.ndarray) -> float:
     """The sum, over a key's labels, of the least entropy that is left given one eligible label of the other key."""
-    n, by_instance = key.shape[1], other.T.tocsr()
+    n = key.shape[1]
+    by_instance = other.T.tocsr()
     # Labels that share no instance with a label differ only in their histograms, of which there are few.
     kinds, kind_of, n_of_kind = np.unique(others, axis=0, return_inverse=True, return_counts=True)
     total = 0.0
@@ -178,6 +184,10 @@ def _unexplained(key: sparse.csr_array, other: sparse.csr_array, own: np.ndarray
 
         present = _eta(np.add.reduceat(np.add.reduceat(joint, [0, 1], 1), [0, 1], 2) / n)
         eligible = present[:, 1, 1] + present[:, 0, 0] >= present[:, 1, 0] + present[:, 0, 1]
-        left = _eta(_by_bin(_by_bin(joint, 1), 2) / n).sum((1, 2)) - _eta(_by_bin(candidates) / n).sum(1)
-        total += left[eligible].min() if eligible.any() else _eta(_by_bin(histogram) / n).sum()
+        if eligible.any():
+            joint_entropy = _eta(_by_bin(_by_bin(joint, 1), 2) / n).sum((1, 2))
+            candidate_entropy = _eta(_by_bin(candidates) / n).sum(1)
+            total += (joint_entropy - candidate_entropy)[eligible].min()
+        else:
+            total += _eta(_by_bin(histogram) / n).sum()
     return float(total)

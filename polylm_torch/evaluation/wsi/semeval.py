@@ -105,7 +105,8 @@ def _instances_2010(path: Path, stream: TokenStream, as_published: bool) -> Iter
         if span is None:
             raise InputError(f"{instance.where}: no word of {instance.tag}'s target sentence is {entry.lemma!r}")
         joint = "" if as_published else " "
-        left, right = sentence[: span[0]].strip(), sentence[span[1] :].strip()
+        left = sentence[: span[0]].strip()
+        right = sentence[span[1] :].strip()
         texts = earlier + joint + left, sentence[slice(*span)], right + joint + later
         yield WsiInstance(item, instance.tag, _occurrence(entry, texts, stream, as_published, instance.where))
 

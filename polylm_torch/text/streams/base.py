@@ -98,7 +98,9 @@ class TokenStream(ABC):
 
     def read(self, text: str, cuts: Sequence[int] = ()) -> Sentence:
         """No word runs across any of the character offsets `cuts`."""
-        words = [part for word in self.split(text) for part in _cut(word, text, cuts)] if cuts else self.split(text)
+        words = self.split(text)
+        if cuts:
+            words = [part for word in words for part in _cut(word, text, cuts)]
         return Sentence(words, *flatten(self.analyse([word.text for word in words])))
 
 

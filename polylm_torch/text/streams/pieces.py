@@ -40,7 +40,8 @@ class PieceStream(TokenStream):
     def pieces(self) -> list[str]:
         """By the tokeniser's ids. All differ, and none holds white space."""
         tokenizer = self._tokenizer
-        own = [tokenizer.id_to_token(index) or "" for index in range(1 + max(tokenizer.get_vocab().values()))]
+        n_pieces = 1 + max(tokenizer.get_vocab().values())
+        own = [tokenizer.id_to_token(index) or "" for index in range(n_pieces)]
         names: dict[str, None] = {}
         for index, piece in enumerate(own):
             # Look-up must find each piece, and an uncased vocabulary can hold capitals all the same.
@@ -112,11 +113,14 @@ class PieceStream(TokenStream):
         tokens, spans = self._tokenised(plain)
         if self.spelling.unknown in tokens:
             tokens, spans = self._with_unknown_words_respelled(plain, tokens, spans)
-        if places:
-            spans = [
-                (places[start][0], places[end - 1][1] if start < end else places[start][0]) for start, end in spans
-            ]
-        return tokens, spans
+        if not places:
+            return tokens, spans
+        own_spans = []
+        for start, end in spans:
+            own_start = places[start][0]
+            own_end = places[end - 1][1] if start < end else own_start
+            own_spans.append((own_start, own_end))
+        return tokens, own_spans
 
     def _tokenised(self, text: str) -> tuple[list[str], list[Span]]:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BEFORE, _AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")  # stand for words past the ends, and the first for tags
+_BEFORE = ("-START-", "-START2-")  # stand for the words and tags before a sentence
+_AFTER = ("-END-", "-END2-")
 # The features that a word gives to itself and to its neighbours, each with the word's place relative to the one tagged.
 _PLACES = np.array([0, 0, 0, -1, -1, -2, 1, 1, 2])
 

@@ -24,7 +24,8 @@ from polylm_torch.training.stage import Stage
 
 FINAL_SHARE = 0.03  # of the run's steps, which come after this stage
 PEAK_RATE = 2.5e-3
-WARMUP_SHARE, DECAY_SHARE = 0.02, 0.7
+WARMUP_SHARE = 0.02
+DECAY_SHARE = 0.7
 MOST_MASKED = 0.5  # the chance that a rare word becomes a target
 COMMON_FREQUENCY = 2e-4  # above this frequency, the chance falls
 
@@ -52,7 +53,8 @@ class OneSense(Stage):
             raise InputError("none of the words that are to get senses is in the corpus; check --vocab_path")
 
     def scheduled(self, state: TrainingState, run: Run, steps: int | None, gently: bool) -> tuple[TrainingState, int]:
-        last_step, least = steps or state.options.n_batches, max(state.global_step, 1)
+        last_step = steps or state.options.n_batches
+        least = max(state.global_step, 1)
         if last_step <= least:
             raise InputError(f"--preset quick needs more than {least} steps to reach its senses")
         return replace(state, options=replace(state.options, n_batches=last_step)), last_step
@@ -82,7 +84,8 @@ class PackedBatches(Batches):
         self._sizes = np.clip(lengths - 2, 1, lesson.bounds[-1])
 
     def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
-        sizes, n_tokens = np.resize(self._sizes, POOL_EXAMPLES), self.lesson.bounds[-1]
+        sizes = np.resize(self._sizes, POOL_EXAMPLES)
+        n_tokens = self.lesson.bounds[-1]
         if not self.lesson.in_order:
             return np.random.default_rng([self.seed, 2, pool]).integers(n_tokens - sizes + 1), sizes
         starts = (pool * sizes.sum() + sizes.cumsum() - sizes) % n_tokens
@@ -101,6 +104,7 @@ def first_network(config: ModelConfig, vocabulary: Vocabulary, generator: torch.
 
 def with_true_frequencies(model: SenseModel) -> SenseModel:
     """Undo, by Bayes' rule, the tilt towards rare words that the choice of targets gave the predictions."""
-    tilt, weights = torch.from_numpy(np.log(target_probabilities(model.vocabulary) / MOST_MASKED)), model.weights
+    tilt = torch.from_numpy(np.log(target_probabilities(model.vocabulary) / MOST_MASKED))
+    weights = model.weights
     weights["biases"] = weights["biases"] - tilt.to(weights["biases"])
     return replace(model, network=build_network(model.config, model.vocabulary, weights))

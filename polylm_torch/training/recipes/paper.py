@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 def _begin(ingredients: Ingredients) -> Beginning:
     flags, counts, stream, senses_file, generator, _ = ingredients
-    config, options = with_flags(ModelConfig(), flags), with_flags(TrainingOptions(), flags)
+    config = with_flags(ModelConfig(), flags)
+    options = with_flags(TrainingOptions(), flags)
     vocabulary = Vocabulary.from_counts(counts, options.min_occurrences_for_vocab, stream.spelling)
     if senses_file:
         n_senses = read_n_senses(senses_file, config.max_senses_per_word, stream.spelling)
@@ -79,4 +80,5 @@ def _sizes(width: int, n_prediction_layers: int) -> dict[str, int]:
 
 
 PAPER = Recipe("paper", _begin, (Stage(),))
-SMALL, BASE = replace(PAPER, flags=_sizes(128, 8)), replace(PAPER, flags=_sizes(256, 12))
+SMALL = replace(PAPER, flags=_sizes(128, 8))
+BASE = replace(PAPER, flags=_sizes(256, 12))

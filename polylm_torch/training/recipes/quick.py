@@ -28,9 +28,13 @@ from polylm_torch.training.stage import Stage
 
 log = logging.getLogger(__name__)
 
-VOCABULARY_SIZE, LEAST_FOR_VOCABULARY = 12_000, 5
-WORDS_WITH_SENSES, LEAST_FOR_SENSES = 2_600, 50
-EPOCHS, LEAST_STEPS, MOST_STEPS = 30, 600, 18_000
+VOCABULARY_SIZE = 12_000
+LEAST_FOR_VOCABULARY = 5
+WORDS_WITH_SENSES = 2_600
+LEAST_FOR_SENSES = 50
+EPOCHS = 30
+LEAST_STEPS = 600
+MOST_STEPS = 18_000
 FLAGS = {
     "embedding_size": 192,
     "bert_intermediate_size": 768,
@@ -55,7 +59,8 @@ FLAGS = {
 class WithSenses(Stage):
     def enter(self, checkpoint: Checkpoint, run: Run, corpus: Corpus, device: torch.device) -> Checkpoint:
         """From the first stage's model to an ordinary PolyLM model, with fresh moments and a short schedule."""
-        wanted, step = run.settings["senses_to_come"], checkpoint.training.global_step
+        wanted = run.settings["senses_to_come"]
+        step = checkpoint.training.global_step
         log.info("splitting %d words into senses by their contexts", len(wanted))
         model = with_true_frequencies(checkpoint.model).on(device, choose_precision(run.precision))
         model = induce_senses(model, corpus, wanted, run.seed).model
@@ -67,7 +72,8 @@ class WithSenses(Stage):
 
 def _begin(ingredients: Ingredients) -> Beginning:
     flags, entries, stream, senses_file, generator, is_assumed_english = ingredients
-    config, counts = with_flags(ModelConfig(), flags), dict(entries)
+    config = with_flags(ModelConfig(), flags)
+    counts = dict(entries)
     if is_assumed_english:
         require_english(counts, "the corpus")
     if not config.use_disambiguation_layer or config.max_senses_per_word == 1:
