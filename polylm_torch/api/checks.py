@@ -1,30 +1,25 @@
 """Arguments that several calls share, checked and brought into one form."""
 
-import logging
-import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Literal, TypeVar, overload
 
-from polylm_torch.corpus.tables import split_cells
+from polylm_torch.corpus.word_lists import read_word_list
 from polylm_torch.errors import InputError, require_choice
-from polylm_torch.files import read_lines
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Errors = Literal["raise", "skip"]
 PathName = PathLike[str] | str
 
 
-def as_list(items: Iterable[T]) -> list[T]:
+def as_list(items: Iterable[T], what: str = "a list") -> list[T]:
     """By position, whatever index a data frame's column has."""
     if isinstance(items, str):  # which would be read one character at a time
-        raise InputError(f"expected a list, not the single string {items[:40]!r}")
+        raise InputError(f"expected {what}, not the single string {items[:40]!r}")
     if not isinstance(items, Iterable) or isinstance(items, Mapping) or hasattr(items, "columns"):
-        raise InputError(f"expected a list or a data frame's column, not {type(items).__name__}")
+        raise InputError(f"expected {what} or a data frame's column, not {type(items).__name__}")
     return list(items)
 
 
@@ -50,27 +45,9 @@ def require_number(name: str, value: object, least: float, most: float) -> None:
 
 
 def as_words(words: Iterable[str] | None, words_file: PathName | None = None) -> list[str]:
-    listed = [] if words is None else [as_string(word, "word") for word in as_list(words)]
+    listed = [] if words is None else [as_string(word, "word") for word in as_list(words, "a list of words")]
     path = as_path(words_file, "words_file")
-    return listed + _read_words(path) if path else listed
-
-
-def _read_words(path: Path) -> list[str]:
-    """A word or phrase a line. Further columns are passed over, so a senses file or a list with counts will do."""
-    cells = []
-    for _, line in read_lines(path):
-        separator = re.search("[\t,;]", line)
-        cell = split_cells(line.strip(), separator[0] if separator else "\t")[0].strip()
-        if cell and not cell.startswith("# "):
-            cells.append(cell)
-    words = [re.sub(r"(\s+\d+)+$", "", cell) for cell in cells]
-    if not words:
-        raise InputError(f"{path} lists no words")
-    numbered = [cell for cell, word in zip(cells, words, strict=True) if cell != word]
-    if 0 < len(numbered) < len(cells):
-        advice = f"if it is part of the phrase, write {'_'.join(numbered[0].split())}"
-        log.warning("%s: the number in %r is taken for a second column; %s", path, numbered[0], advice)
-    return words
+    return listed + read_word_list(path) if path else listed
 
 
 def each_row(work: Callable[..., T], errors: Errors, *columns: Iterable[object]) -> list[T | None]:

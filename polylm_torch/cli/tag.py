@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from polylm_torch.cli import arguments
 from polylm_torch.cli.output import printable
+from polylm_torch.corpus.layouts import DIVIDERS
 
 if TYPE_CHECKING:
     from polylm_torch.api.tagging import TaggedLine
@@ -55,15 +56,15 @@ def run(args: Namespace) -> None:
 def _marked(line: "TaggedLine", previous: str) -> str:
     """A mark names its word where the text before it would mislead.
 
-    That is after the second half of a divided word, and where two end at one place, as `cold war` and `war` do.
+    That is after a phrase or the second half of a divided word, and where two words end at one place.
     """
     parts: list[str] = []
     done = 0
     for end, group in groupby(sorted(line.tags, key=lambda tag: tag.end), key=lambda tag: tag.end):
         tags = list(group)
-        is_half = previous.rstrip().endswith(("-", "\u00ad")) and not line.text[: tags[0].start].strip()
+        is_half = previous.rstrip().endswith(tuple(DIVIDERS)) and not line.text[: tags[0].start].strip()
         parts.append(line.text[done:end])
-        names_words = is_half or len(tags) > 1
+        names_words = is_half or len(tags) > 1 or " " in tags[0].word
         for tag in tags:
             parts.append(f"#{tag.sense}({tag.word})" if names_words else f"#{tag.sense}")
         done = end

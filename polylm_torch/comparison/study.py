@@ -16,7 +16,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.induction.examples import PER_FREQUENT_WORD, PER_WORD, given_passages, sample_passages
 from polylm_torch.induction.from_text import LEAST_GIVEN, LEAST_OCCURRENCES, Induced, induce
 from polylm_torch.induction.substitutes import Substitutes
-from polylm_torch.occurrences.entries import Entry, entries_for, why_absent
+from polylm_torch.occurrences.entries import Entry, entries_for, lack_tagger, why_absent
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
@@ -50,6 +50,9 @@ class Study:
         entries = [entry for entry in asked if counts.total(entry)]
         if not entries:
             raise InputError(why_absent(asked, model))
+        absent = [entry for entry in asked if not counts.total(entry)]
+        if lack_tagger(absent, model):
+            log.warning("%s", why_absent(absent, model))
 
         with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
             induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))
@@ -73,7 +76,7 @@ class Study:
         return Comparison(
             groups,
             words={usage.word: usage for usage in sorted(usages, key=_rank)},
-            absent=[entry.name for entry in asked if not counts.total(entry)],
+            absent=[entry.name for entry in absent],
             sample=sample,
             skipped=sources.skipped if isinstance(sources, GroupedTable) else [],
             doubtful=sources.doubtful if isinstance(sources, GroupedTable) else [],

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from polylm_torch.corpus.edits import EditedText, Replacement
-from polylm_torch.corpus.layouts import DOCUMENT_TAG, TIMES
+from polylm_torch.corpus.layouts import DIVIDERS, DOCUMENT_TAG, TIMES
 from polylm_torch.text.forms import is_in_wordnet, is_known
 
 _MAY_BE_MARKUP = re.compile(r"[&@=<\x1b]")
@@ -17,7 +17,7 @@ _MARKUP = [
 ]
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
 _ITALICS = re.compile(r"(?<!\w)_(?=\S)[^_]{1,300}(?<=\S)_(?!\w)")
-_HYPHEN_AT_BREAK = re.compile(r"(?<=\w)([-\u00ad])[^\S\n]*\n\s*(?=(\w+))")
+_HYPHEN_AT_BREAK = re.compile(rf"(?<=\w)([{DIVIDERS}])[^\S\n]*\n\s*(?=(\w+))")
 _WORD_BEFORE = re.compile(r"(?<!\w)\w{1,40}\Z")
 _ODD_SPACE = re.compile(r"\s{2,}|[^\S \n]")
 _SUBTITLE_STYLE = re.compile(r"</?[a-zA-Z][^<>]{0,100}>|\{\\[^{}]{0,100}\}")

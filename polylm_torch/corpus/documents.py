@@ -22,6 +22,7 @@ from polylm_torch.text.streams.base import TokenStream
 
 _HEAD_LINES = 1000  # from which a file's layout is judged
 _HEAD_CHARACTERS = 100_000
+_MOST_WORDS_OF_PATH = 4  # a missing one with more is probably a text
 
 _FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
 _GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG")
@@ -76,6 +77,8 @@ class Reader:
         for number, item in enumerate(items):
             if not isinstance(item, str | PathLike):
                 raise InputError(f"text {number} is {item!r:.40}, and neither a string nor a path")
+        if isinstance(given, str) and len(given.split()) > _MOST_WORDS_OF_PATH and not os.path.exists(given):
+            raise InputError(f"there is no file {given[:40]!r}... A single string is a path; put a text in a list")
         # A mistyped name must not pass for a very short corpus.
         if isinstance(given, str) or all(map(_is_path, items)):
             return replace(self, sources=[Path(item).expanduser() for item in items], group=group)
@@ -87,12 +90,12 @@ class Reader:
         """A folder stands for the files in it and below it, other than hidden ones."""
         files: list[Path | None] = []
         for source in self.sources:
-            if source and source.is_dir():
+            if source and os.path.isdir(source):  # unlike Path's, which raise for a name that is too long
                 inside = sorted(path for path in source.rglob("*") if path.is_file() and _is_visible(path, source))
                 if not inside:
                     raise InputError(f"the folder {source} holds no files")
                 files += inside
-            elif source and not source.exists():
+            elif source and not os.path.exists(source):
                 raise InputError(f"{source} is not a file or a folder")
             else:
                 files.append(source)

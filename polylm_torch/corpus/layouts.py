@@ -16,7 +16,8 @@ ENDS_SENTENCE = re.compile(r"""[.!?:…。！？]["”'’)\]»_]*\s*$""")
 
 _WIDEST_WRAP = 120
 _LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
-_DIVIDED_WORD = re.compile(r"[^\W\d_][-\u00ad]$")
+DIVIDERS = "-\u00ad¬⸗"  # of a word at a line's end. The last two come from scanned books.
+_DIVIDED_WORD = re.compile(rf"[^\W\d_][{DIVIDERS}]$")
 _NOT_TEXT = {
     "a PDF file": re.compile("%PDF-"),
     "an RTF file": re.compile(r"\{\\rtf"),

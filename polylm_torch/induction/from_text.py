@@ -55,7 +55,7 @@ def induce(
     passages = _with_extra_words(model, passages, {entry.name for entry in counts})
     if passages:
         log.info("%s", f"reading {len(passages):,} passages, with {n_characters(passages):,} characters")
-    stored = stored_vectors(model, passages, scratch)
+    stored = stored_vectors(model, [_as_own_words(passage) for passage in passages], scratch)
     occurrences = [occurrence for passage in passages for occurrence in passage]
     rows = defaultdict(list)
     for row, occurrence in enumerate(occurrences):
@@ -87,6 +87,11 @@ def induce(
         vectors=stored,
         substitutes=substitutes,
     )
+
+
+def _as_own_words(passage: Passage) -> Passage:
+    """They are read as they will be once they have senses, and borrow none."""
+    return [occurrence._replace(entry=occurrence.entry._replace(lender=None)) for occurrence in passage]
 
 
 def _with_extra_words(model: SenseModel, passages: Sequence[Passage], wanted: set[str]) -> list[Passage]:

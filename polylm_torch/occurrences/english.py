@@ -65,8 +65,19 @@ def tag_at(text: str, start: int, end: int) -> str:
     """The Penn tag of a word of a text, from the few words around it."""
     before = words_of(text[max(0, start - _REACH) : start])[-_WORDS_BEFORE:]
     after = words_of(text[end : end + _REACH])[:_WORDS_AFTER]
-    words = [*before, text[start:end], *after]
-    return tag([word if word.isascii() else canonical(word) for word in words])[len(before)]
+    words = [word if word.isascii() else canonical(word) for word in (*before, text[start:end], *after)]
+    index = len(before)
+    usual = tag(words)[index]
+    if usual in ("NN", "NNS") and _can_be_verb(words[index]):
+        # The tagger learned from financial news, where `share` and `market` are always nouns.
+        second_opinion = tag(words, doubted=index)[index]
+        if pos_of_tag(second_opinion) == "verb":
+            return second_opinion
+    return usual
+
+
+def _can_be_verb(form: str) -> bool:
+    return form in known_lemmas("verb") or any(inflection.pos == "verb" for inflection in inflections(form))
 
 
 def _listed_lemmas(form: str, pos: str) -> list[str]:

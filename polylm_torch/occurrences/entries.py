@@ -28,7 +28,9 @@ class Entry(NamedTuple):
 
     def word_in(self, model: SenseModel) -> str:
         """The word of the model's vocabulary whose senses it has."""
-        return self.name if model.has_senses(self.name) else self.lender or self.lemma
+        if self.lender and self.name not in model.vocabulary.substitutes:  # which it would be, once induced
+            return self.lender
+        return self.name if model.has_senses(self.name) else self.lemma
 
     @property
     def borrows_senses(self) -> bool:
@@ -41,15 +43,17 @@ class Entry(NamedTuple):
 
 
 def entry_for(word: str, model: SenseModel) -> Entry:
-    """From a word as a user gives it. This is the one place that decides which word is meant."""
+    """From a word as a user gives it. Every word that is named, in any command or call, comes through here."""
     written = " ".join(plain_spelling(word).split())
     if not 0 < len(written) <= MOST_CHARACTERS or not written.replace("\u200c", "").isprintable():
         raise InputError(f"a word or phrase has 1 to {MOST_CHARACTERS} printable characters, unlike {word!r:.40}")
     if written in model.vocabulary.spelling.special_tokens or model.stream.is_suffix(written):
         raise InputError(f"unknown word: {word!r} is one of the model's own marks")
     entry = entry_named(_in_the_models_case(written, model))
-    if entry.pos or model.has_senses(entry.name):
+    if entry.pos:
         return entry
+    if model.has_senses(entry.name):
+        return entry._replace(lender=_lemma_that_was_trained(entry.lemma, model))
     return entry._replace(lender=_lender(entry.lemma, model))
 
 
@@ -67,11 +71,16 @@ def entry_named(name: str) -> Entry:
 
 
 def why_absent(entries: Sequence[Entry], model: SenseModel) -> str:
-    """The message for a text in which none of them was found."""
+    """The message for words that were not found."""
     names = " or ".join(repr(entry.name) for entry in entries[:10])
-    if model.stream.language != "en" and any(entry.pos for entry in entries):
-        return f"no form of {names} is in the text. Outside English, it must mark parts of speech in the same way"
-    return f"no form of {names} is in the text"
+    message = f"no form of {names} is in the text"
+    if lack_tagger(entries, model):
+        message += ". Outside English, it must mark parts of speech in the same way"
+    return message
+
+
+def lack_tagger(entries: Iterable[Entry], model: SenseModel) -> bool:
+    return model.stream.language != "en" and any(entry.pos for entry in entries)
 
 
 def _in_the_models_case(word: str, model: SenseModel) -> str:
@@ -81,6 +90,15 @@ def _in_the_models_case(word: str, model: SenseModel) -> str:
     if language in CAPITALISES_NOUNS and not model.has_senses(word) and lemma_of(word, language) == word.capitalize():
         return word.capitalize()
     return word
+
+
+def _lemma_that_was_trained(word: str, model: SenseModel) -> str | None:
+    """A model of lemmas read `states` as `state`. Its own `states` knows only names and the tagger's mistakes."""
+    is_induced = word in model.vocabulary.substitutes
+    if not model.stream.has_lemmas or model.stream.language != "en" or is_induced or english.is_ambiguous(word):
+        return None
+    lemmas = [inflection.lemma for inflection in english.inflections(word)]
+    return next(filter(model.has_senses, lemmas), None)
 
 
 def _lender(word: str, model: SenseModel) -> str | None:

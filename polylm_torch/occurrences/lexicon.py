@@ -44,9 +44,8 @@ class _Pattern(NamedTuple):
 class Lexicon:
     def __init__(self, entries: Iterable[Entry], model: SenseModel) -> None:
         self._language = model.stream.language
-        self._ignores_case = model.vocabulary.spelling.lower_case or model.stream.tokens("a") == model.stream.tokens(
-            "A"
-        )
+        encoder_ignores_case = model.stream.tokens("a") == model.stream.tokens("A")
+        self._ignores_case = model.vocabulary.spelling.lower_case or encoder_ignores_case
         # Text that is in the model's own tokens is searched by those, and `plane_nn` is one of them.
         self._is_pretokenized = isinstance(model.stream, Pretokenized)
         self._unit = _TOKEN if self._is_pretokenized else UNIT
@@ -143,6 +142,7 @@ class Lexicon:
             lemmas = {plain_spelling(unit[0])}
             if len(units) > 1 and self._language != "en":  # where words agree: `guerre froide`, `guerres froides`
                 lemmas.add(lemma_of(unit[0], self._language))
+                lemmas.add(lemma_of(lower_case(unit[0], self._language), self._language))  # `Kalter Krieg`
             is_after_space = name[: unit.start()].endswith(" ")
             parts.append(_Part(_JOINTS[" " if is_after_space else joint], frozenset(map(self._key, lemmas))))
             joint = ""

@@ -50,9 +50,10 @@ def with_senses_in(model: SenseModel, paragraph: Paragraph) -> Iterator[Occurren
     end = 0
     for start, rivals in groupby(_own_lexicon(model).find(paragraph), key=lambda occurrence: occurrence.start):
         best = _most_specific(model, rivals)
-        if start >= end and model.n_senses(best.entry.name) > 1:
+        if start >= end:
             end = best.end
-            yield best
+            if model.n_senses(best.entry.name) > 1:
+                yield best
 
 
 def occurrence_at(model: SenseModel, paragraph: Paragraph, start: int, end: int) -> Occurrence:
@@ -110,7 +111,10 @@ def _most_specific(model: SenseModel, rivals: Iterable[Occurrence]) -> Occurrenc
 def _as_spelled(
     model: SenseModel, paragraphs: Sequence[Paragraph], entry: Entry, found: Sequence[Occurrence]
 ) -> list[Occurrence]:
-    """Where the word stands just as it was given, it may be a form of another: `left` in `he left`."""
+    """The places where the word stands just as it was given.
+
+    It is that word where it has senses and is among those `found`. Elsewhere it may be a form of another: `he left`.
+    """
     language = model.stream.language
 
     def folded(form: str) -> str:
@@ -119,13 +123,13 @@ def _as_spelled(
     wanted = folded(entry.lemma)
     if not UNIT.fullmatch(wanted):
         return [occurrence for occurrence in found if folded(occurrence.form) == wanted]
+    with_senses = set(found) if model.has_senses(entry.word_in(model)) else set()
     occurrences = []
     for paragraph in paragraphs:
         for unit in (unit for unit in UNIT.finditer(paragraph.text) if folded(unit[0]) == wanted):
-            there = occurrence_at(model, paragraph, *unit.span())
-            is_narrower = there.entry.pos and model.has_senses(entry.name)
-            is_better = model.has_senses(there.entry.name) and not is_narrower
-            occurrences.append(there if is_better else there._replace(entry=entry))
+            named = Occurrence(paragraph, unit.start(), unit.end(), entry)
+            there = named if named in with_senses else occurrence_at(model, paragraph, *unit.span())
+            occurrences.append(there if model.has_senses(there.entry.word_in(model)) else named)
     return occurrences
 
 

@@ -12,6 +12,7 @@ from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.inference.passes import Query, Reading, read_vectors, usual_reading
 from polylm_torch.inference.predictions import disambiguation_probabilities, prediction_probabilities, require_source
 from polylm_torch.inference.windows import window, window_around
+from polylm_torch.occurrences.entries import entry_named
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
@@ -164,7 +165,8 @@ def _query(model: SenseModel, text: _Tokenised, occurrence: Occurrence, reading:
     last_start = sentence.starts[words[-1]]
     if len(words) == 1:
         # The tagger may have left the word inflected, where its lemma is known.
-        repaired = model.stream.with_lemma(last, occurrence.entry.lemma, occurrence.entry.pos, as_published)
+        lemma = entry_named(occurrence.entry.word_in(model)).lemma
+        repaired = model.stream.with_lemma(last, lemma, occurrence.entry.pos, as_published)
         if repaired != last:
             tokens = model.vocabulary.encode([repaired.stem, *repaired.suffixes])
             ids = [*ids[:last_start], *tokens, *ids[last_start + 1 + len(last.suffixes) :]]

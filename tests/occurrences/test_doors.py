@@ -103,9 +103,48 @@ def test_a_word_that_is_named_as_it_appears_is_the_one_that_tag_gives(mini):
     text = "He left the building, and they are building another. The tree has green leaves."
     tags = {tag.start: tag for tag in mini.tag(text)}
     assert [tags[start].word for start in (3, 12, 35, 72)] == ["leave", "building", "build", "leaf"]
-    for word, starts in ("left", [3]), ("building", [12, 35]), ("leaves", [72]):
+    for word, starts in ("left", [3]), ("leaves", [72]):
         for p, start in zip(mini.disambiguate(text, word, each=True), starts, strict=True):
             assert p == pytest.approx(tags[start].probabilities, abs=1e-5)
+
+
+@pytest.mark.parametrize("word", ["rights", "states", "building"])
+def test_a_named_form_has_the_same_senses_at_every_door(mini, word):
+    text = "We defend the Bill of Rights, and the states are building on it."
+    (tag,) = mini.tag(text, words=[word])
+    assert mini.disambiguate(text, word) == pytest.approx(tag.probabilities, abs=1e-5)
+    assert len(mini.senses(word)) == len(tag.probabilities)
+
+
+def test_a_form_that_borrows_senses_is_read_as_its_lemma_is(mini):
+    text = "We defend the Bill of Rights."
+    assert mini.disambiguate(text, "rights") == pytest.approx(mini.disambiguate(text, "right"), abs=1e-6)
+
+
+def test_a_phrase_is_read_as_the_mean_of_its_words(mini):
+    text = "It was the cold war again."
+    parts = [mini.encode(text, word, masked=False) for word in ("cold", "war")]
+    assert np.allclose(mini.encode(text, "cold war", masked=False), np.mean(parts, 0), atol=1e-5)
+
+
+def test_a_phrase_with_one_sense_leaves_its_words_unmarked(mini, monkeypatch):
+    monkeypatch.setattr("polylm_torch.induction.clustering.ONE_MEANING", -1)
+    model = polylm_torch.induce(mini, [f"The rock band played to {n} of us." for n in range(30)], ["rock band"])
+    assert model.n_senses("rock band") == 1
+    assert [tag.start for tag in model.tag("A rock band sat on a rock.") if tag.word in ("rock", "band")] == [21]
+
+
+def test_a_text_in_place_of_a_path_is_named_as_that(mini):
+    with pytest.raises(InputError, match="put a text in a list"):
+        mini.usage({"a": "The power of the state. " * 20}, words=["power"])
+    with pytest.raises(InputError, match="not a file"):
+        mini.usage({"a": "x" * 300}, words=["power"])
+
+
+@pytest.mark.parametrize("divider", ["-", "\u00ad", "¬", "⸗"])
+def test_a_divided_word_is_counted(mini, divider):
+    text = f"They had walked for many days along the shore of the sea, and then came to a moun{divider}\ntain.\n"
+    assert mini.usage([text], ["mountain"], induce=False).words["mountain"].forms == {"mountain": 1}
 
 
 def test_a_form_has_its_lemmas_senses_until_it_gets_its_own(mini, caplog):

@@ -104,6 +104,7 @@ def test_a_part_of_speech_is_told_by_the_tagger_or_by_the_texts_own_marks():
         ("de", "Schloss", "Die Schlo\u0308sser und das Schloss", "Schlo\u0308sser Schloss"),
         ("de", "Straße", "DIE STRASSE, die Straßen", "STRASSE Straßen"),
         ("de", "kalter Krieg", "Am Ende des Kalten Krieges.", "Kalten Krieges"),
+        ("de", "Kalter Krieg", "Der Kalte Krieg. Im kalten Krieg.", "Kalte Krieg kalten Krieg"),
         ("de", "E-Mail", "Zwei E-Mails.", "E-Mails"),
         ("tr", "ışık", "IŞIK, Işık, ışıklar, işik", "IŞIK Işık ışıklar"),
         ("tr", "İnsan", "İNSAN ve İnsanlar", "İNSAN İnsanlar"),
@@ -135,9 +136,38 @@ def test_what_is_found_for_a_word_does_not_depend_on_the_others(words, text):
         assert [pair for pair in together if pair[0] == word] == found([word], text)
 
 
-def test_a_file_of_words_keeps_its_phrases_whole(tmp_path, caplog):
-    lines = '# my words\npower plant\nbank_nn\nRock 8\ncold war\t12\n"break down",3\narticle_50\n'
-    (tmp_path / "words").write_bytes(as_windows_saves_it(lines))
-    expected = ["key", "power plant", "bank_nn", "Rock", "cold war", "break down", "article_50"]
-    assert as_words(["key"], tmp_path / "words") == expected and "write Rock_8" in caplog.text
+@pytest.mark.parametrize(
+    "name, lines, expected",
+    [
+        (
+            "words",
+            '# mine\npower plant\nbank_nn\ncold war\t12\n"break down",3\n',
+            "power plant|bank_nn|cold war|break down",
+        ),
+        ("words", "Article_5\nword\n1984\n", "Article_5|word|1984"),
+        ("senses.txt", "rock 8\ncold war 2\n", "rock|cold war"),
+        ("words", "cold war, arms, word\n", "cold war|arms|word"),
+        ("counts.csv", "word,12\narms,3\n", "word|arms"),
+        ("excel.csv", "sep=;\nMy list;\nCount;Word\n12;arms\n3;Article 5\n", "arms|Article 5"),
+        ("pandas.csv", ",word\n0,arms\n1,cold war\n", "arms|cold war"),
+        ("pandas.csv", ",0\n0,arms\n1,cold war\n", "arms|cold war"),
+        ("column.csv", "Lemma\narms\nbank\n", "arms|bank"),
+    ],
+)
+def test_a_file_of_words_as_people_save_it(tmp_path, name, lines, expected):
+    (tmp_path / name).write_bytes(as_windows_saves_it(lines))
+    assert as_words(["key"], tmp_path / name) == ["key", *expected.split("|")]
+
+
+def test_a_number_is_a_second_column_unless_an_underscore_joins_it(tmp_path, caplog):
+    (tmp_path / "words").write_text("bank\nArticle 50\n")
+    assert as_words(None, tmp_path / "words") == ["bank", "Article"]
+    assert "write it as Article_50" in caplog.text
     assert forms("article_50", "Under Article 50.") == "Article 50"
+
+
+@pytest.mark.parametrize("word", ["state", "share", "market", "order", "tax"])
+def test_a_word_that_is_usually_a_noun_can_be_a_verb(word):
+    text = f"We must {word} our goods. The {word.title()} Act set the {word} of each."
+    assert forms(f"{word}_vb", text) == word
+    assert forms(f"{word}_nn", text) == f"{word.title()} {word}"

@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from polylm_torch.text.tagger.perceptron import Perceptron
 
 
-def tag(words: Sequence[str]) -> list[str]:
-    """A Penn Treebank tag for each word."""
-    return _perceptron().tag(words)
+def tag(words: Sequence[str], doubted: int | None = None) -> list[str]:
+    """A Penn Treebank tag for each word.
+
+    Common words have one tag, whatever their context. That of the word at the index `doubted` has only a head start.
+    """
+    return _perceptron().tag(words, doubted)
 
 
 @cache

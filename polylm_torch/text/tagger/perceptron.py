@@ -11,6 +11,8 @@ _BEFORE = ("-START-", "-START2-")  # stand for the words and tags before a sente
 _AFTER = ("-END-", "-END2-")
 # The features that a word gives to itself and to its neighbours, each with the word's place relative to the one tagged.
 _PLACES = np.array([0, 0, 0, -1, -1, -2, 1, 1, 2])
+# Chosen on the training and dev sets of UD English EWT: it finds two in three of the verbs that pass for nouns.
+_HEAD_START = 12_000
 
 
 class Weights(NamedTuple):
@@ -46,8 +48,13 @@ class Perceptron:
         self._features = lru_cache(maxsize=1 << 17)(self._features_of)
         self._after_tags = cache(self._scores_after)
 
-    def tag(self, words: Sequence[str]) -> list[str]:
+    def tag(self, words: Sequence[str], doubted: int | None = None) -> list[str]:
         tags = [*reversed(_BEFORE), *(self._sure.get(word, "") for word in words)]
+        favourites = {}
+        if doubted is not None and words[doubted] in self._sure:
+            place = len(_BEFORE) + doubted
+            favourites[place] = self._labels.index(tags[place])
+            tags[place] = ""
         if open_places := [place for place, label in enumerate(tags) if not label]:
             forms, rows = zip(*map(self._features, (*_BEFORE, *words, *_AFTER)), strict=True)
             features = np.frombuffer(b"".join(rows), np.int32).reshape(-1, len(_PLACES))
@@ -56,6 +63,8 @@ class Perceptron:
                 scores += self._after_tags(tags[place - 1], tags[place - 2])
                 if row := self._rows.get(f"i-1 tag+i word {tags[place - 1]} {forms[place]}"):
                     scores += self._table[row]
+                if place in favourites:
+                    scores[favourites[place]] += _HEAD_START
                 tags[place] = self._labels[scores.argmax()]
         return tags[len(_BEFORE) :]
 
