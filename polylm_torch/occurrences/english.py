@@ -1,7 +1,7 @@
 """Which words an English form can be, by WordNet's lists and rules; and which it is, by its part of speech."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from polylm_torch.text.characters import canonical
@@ -9,6 +9,8 @@ from polylm_torch.text.forms import PARTS_OF_SPEECH, is_in_wordnet, regular_lemm
 from polylm_torch.text.lemmatiser import apply_rules, irregular_forms, known_lemmas
 from polylm_torch.text.tagger import tag
 from polylm_torch.text.tokeniser import words_of
+
+OPENING_LENGTH = 3
 
 _POS_OF_TAG = {"NN": "noun", "VB": "verb", "JJ": "adj", "RB": "adv"}  # by a Penn tag's first two letters
 _NO_PLURALS = {"as", "has", "his", "is", "its", "us", "was", "yes"}
@@ -32,6 +34,11 @@ def inflections(form: str) -> tuple[Inflection, ...]:
     undoubled = re.sub(r"(.)\1(ed|ing)$", r"\1\2", form)
     guesses = [Inflection(lemma, pos) for pos in ("noun", "verb") for lemma in apply_rules([form, undoubled], pos)]
     return tuple(guess for guess in dict.fromkeys(guesses) if len(guess.lemma) > 2 and not form.endswith("ss"))
+
+
+def openings(lemma: str) -> set[str]:
+    """Every form of a lower-case lemma starts with one of these. A rule changes at most its last two letters."""
+    return {word[:OPENING_LENGTH] for word in (lemma[:-2], *_irregular_forms_by_lemma().get(lemma, ()))}
 
 
 def is_ambiguous(form: str) -> bool:
@@ -74,6 +81,16 @@ def tag_at(text: str, start: int, end: int) -> str:
         if pos_of_tag(second_opinion) == "verb":
             return second_opinion
     return usual
+
+
+@cache
+def _irregular_forms_by_lemma() -> dict[str, list[str]]:
+    forms: dict[str, list[str]] = {}
+    for pos in PARTS_OF_SPEECH:
+        for form, lemmas in irregular_forms(pos).items():
+            for lemma in lemmas:
+                forms.setdefault(lemma, []).append(form)
+    return forms
 
 
 def _can_be_verb(form: str) -> bool:

@@ -95,10 +95,13 @@ def _in_the_models_case(word: str, model: SenseModel) -> str:
 def _lemma_that_was_trained(word: str, model: SenseModel) -> str | None:
     """A model of lemmas read `states` as `state`. Its own `states` knows only names and the tagger's mistakes."""
     is_induced = word in model.vocabulary.substitutes
-    if not model.stream.has_lemmas or model.stream.language != "en" or is_induced or english.is_ambiguous(word):
+    if not model.stream.has_lemmas or model.stream.language != "en" or is_induced:
         return None
-    lemmas = [inflection.lemma for inflection in english.inflections(word)]
-    return next(filter(model.has_senses, lemmas), None)
+    if english.is_ambiguous(word) and not word.endswith("s"):  # it did read the nouns `building` and `rose`
+        return None
+    lemmas = {inflection.lemma for inflection in english.inflections(word)}
+    with_senses = list(filter(model.has_senses, lemmas))
+    return with_senses[0] if len(with_senses) == 1 else None
 
 
 def _lender(word: str, model: SenseModel) -> str | None:

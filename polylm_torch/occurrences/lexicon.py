@@ -54,6 +54,7 @@ class Lexicon:
             pattern = _Pattern(entry, self._parts(entry))
             for lemma in pattern.parts[0].lemmas:
                 self._by_first_lemma[lemma].append(pattern)
+        self._openings = {opening for lemma in self._by_first_lemma for opening in english.openings(lemma.lower())}
         self._starting_with = lru_cache(maxsize=1 << 17)(self._patterns_starting_with)
         self._units_to_try = lru_cache(maxsize=1 << 17)(self._starts_in)
 
@@ -108,9 +109,18 @@ class Lexicon:
 
     def _patterns_starting_with(self, form: str) -> tuple[_Pattern, ...]:
         """Those of the form itself come first."""
+        if self._is_ruled_out(form):
+            return ()
         keys = map(self._key, possible_lemmas(form, self._language))
         patterns = {pattern.entry: pattern for key in keys for pattern in self._by_first_lemma.get(key, ())}
         return tuple(patterns.values())
+
+    def _is_ruled_out(self, form: str) -> bool:
+        """Most English words are, by their first letters, which saves lemmatising them."""
+        if self._language != "en" or not form.isascii():
+            return False
+        lower = form.lower()
+        return all(lower[:length] not in self._openings for length in range(english.OPENING_LENGTH + 1))
 
     def _end_of(self, parts: list[_Part], text: str, end: int) -> int | None:
         """Where these further parts end, if they follow."""

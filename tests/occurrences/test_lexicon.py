@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from polylm_torch.api.checks import as_words
 from polylm_torch.corpus.paragraphs import paragraphs_of
+from polylm_torch.occurrences import english
 from polylm_torch.occurrences.entries import entries_for
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.locating import users_span
+from polylm_torch.text.lemmatiser import irregular_forms, known_lemmas
 from polylm_torch.text.streams.base import Word
 from polylm_torch.text.streams.plain import PlainStream
 from polylm_torch.text.vocabulary import Spelling
@@ -171,3 +173,11 @@ def test_a_word_that_is_usually_a_noun_can_be_a_verb(word):
     text = f"We must {word} our goods. The {word.title()} Act set the {word} of each."
     assert forms(f"{word}_vb", text) == word
     assert forms(f"{word}_nn", text) == f"{word.title()} {word}"
+
+
+def test_every_form_starts_with_an_opening_of_each_of_its_lemmas():
+    nouns = sorted(known_lemmas("noun"))[::200]
+    regular = [noun[:cut] + ending for noun in nouns for cut in (-1, None) for ending in ("s", "ies", "ves", "ing")]
+    for form in [*irregular_forms("verb"), *irregular_forms("noun"), *regular, "men", "firemen", "used"]:
+        for inflection in english.inflections(form):
+            assert form.startswith(tuple(english.openings(inflection.lemma))), form
