@@ -24,6 +24,7 @@ COMMANDS = [
     ("senses", "", "polylm senses wiki-mini rock"),
     ("senses", "", "polylm senses wiki-bert rock"),
     *(("tag", size, "polylm tag wiki-mini TEXT") for size in ("tiny", "medium")),
+    ("tag", "medium", "polylm tag wiki-mini TEXT --together"),
     *(("tag", size, "polylm tag wiki-bert TEXT") for size in ("tiny", "small")),
     *(("prepare", size, "polylm prepare TEXT --out OUT") for size in ("small", "large")),
     ("induce", "large", f"polylm induce wiki-bert --text TEXT --words {WORDS} --per_word 100 --slim --out OUT"),
@@ -122,6 +123,8 @@ def report_interfaces(rows: Sequence[Row]) -> str:
         before = row["baseline_seconds"]
         ratio = [f"{before:.1f}", f"{before / seconds:.2f}x"] if before else ["-", "-"]
         name = " ".join(word for word in row["command"].split()[:4] if word.islower() and not word.startswith("--"))
+        if row["command"].endswith("--together"):
+            name += " --together"
         return [name, f"{row['words']:,}" if row["words"] else "-", f"{seconds:.1f}", *ratio]
 
     return table(["command", "words", "seconds", "baseline", "speed-up"], list(map(cells, rows)))

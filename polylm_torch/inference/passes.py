@@ -20,6 +20,7 @@ from polylm_torch.model.prism import band_number, filtered
 from polylm_torch.sense_model import SenseModel
 
 CPU_BATCH_TOKENS = 2048
+_WIDE = 512  # a model of this width gets twice as many, since fetching its weights costs more
 GPU_BATCH_TOKENS = 32768
 
 
@@ -127,7 +128,7 @@ def vector_batches(
     mask = model.vocabulary.mask_id
     if not reading.is_visible:
         queries = [_with_one_token_to_mask(query, mask) for query in queries]
-    for batch in _in_batches(_passes(queries, reading), model.device):
+    for batch in _in_batches(_passes(queries, reading), _batch_tokens(model)):
         tokens, lengths = pad_rows([one_pass.ids for one_pass in batch], *model.vocabulary.frame_ids)
         positions: list[int] = []
         starts = []  # of each query's own among the positions
@@ -168,9 +169,14 @@ def _passes(queries: Sequence[Query], reading: Reading) -> Iterator[_Pass]:
         yield from passes
 
 
-def _in_batches(passes: Iterator[_Pass], device: torch.device) -> Iterator[list[_Pass]]:
+def _batch_tokens(model: SenseModel) -> int:
+    if model.device.type != "cpu":
+        return GPU_BATCH_TOKENS
+    return 2 * CPU_BATCH_TOKENS if model.config.embedding_size >= _WIDE else CPU_BATCH_TOKENS
+
+
+def _in_batches(passes: Iterator[_Pass], budget: int) -> Iterator[list[_Pass]]:
     """The longest first, so that rows need little padding."""
-    budget = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
     ordered = sorted(passes, key=lambda one_pass: -len(one_pass.ids))
     done = 0
     while done < len(ordered):
