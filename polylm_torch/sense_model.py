@@ -17,9 +17,9 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.int8 import use_int8
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.text.languages import checked_language
+from polylm_torch.text.languages import checked_language, language_code
 from polylm_torch.text.streams.base import TokenStream
-from polylm_torch.text.streams.pieces import PieceStream
+from polylm_torch.text.streams.pieces import ATTACHED, PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 20_000_000_000
@@ -53,8 +53,15 @@ class SenseModel:
 
     @property
     def is_untrained_encoder(self) -> bool:
-        """Whether it is a pretrained encoder with nothing added but senses. Training adds a disambiguation layer."""
-        return self.stream.has_pieces and not self.config.use_disambiguation_layer
+        """Whether it is a pretrained encoder with nothing added but senses.
+
+        The weights tell, however it was trained: the attention of its head's layer adds exactly 0 until the first step.
+        """
+        if not self.stream.has_pieces or self.config.use_disambiguation_layer:
+            return False
+        head = f"prediction.bert.encoder.layer_{self.config.n_prediction_layers - 1}"
+        bias = self.weights.get(f"{head}.attention.output.dense.bias")
+        return bias is not None and not bias.any()
 
     def on(self, device: torch.device = CPU, precision: torch.dtype | None = None, copy: bool = False) -> "SenseModel":
         """The same model on a device and in a precision. Unless `copy`, it shares the tensors that need not move."""
@@ -63,7 +70,7 @@ class SenseModel:
 
     def in_language(self: Model, language: str | None) -> Model:
         """The same model, finding lemmas in another language. None keeps its own."""
-        if language is None or language == self.stream.language:
+        if language is None or language_code(language) == self.stream.language:
             return self
         if self.stream.has_lemmas:
             raise InputError(
@@ -102,6 +109,14 @@ class SenseModel:
         special = self.vocabulary.spelling.special_tokens
         ids = self.vocabulary.ids.items()
         return np.array([i for token, i in ids if token not in special and not self.stream.is_suffix(token)], np.int64)
+
+    @cached_property
+    def unspaced_spellings(self) -> tuple[list[int], list[int]]:
+        """The ids of the words that have another piece for where no space comes before them, and of those pieces."""
+        ids = self.vocabulary.ids
+        words = [self.vocabulary.tokens[token] for token in self.predicted_word_ids]
+        words = [word for word in words if ATTACHED + word in ids]
+        return [ids[word] for word in words], [ids[ATTACHED + word] for word in words]
 
     @cached_property
     def predicted_word_ids(self) -> np.ndarray:

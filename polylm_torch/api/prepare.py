@@ -11,6 +11,7 @@ from polylm_torch.corpus import prepare as preparing
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import require_choice, require_whole
 from polylm_torch.files import require_empty
+from polylm_torch.text.languages import language_code
 from polylm_torch.text.streams import STREAMS
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def prepare(
     require_whole("workers", workers)
     if max_seq_len is not None:
         require_whole("max_seq_len", max_seq_len, least=4)
+    language = None if language is None else language_code(language)
     reader = Reader([], text_format, text_field, pretokenized, language).reading(text)
     reader.files()
     folder = as_path(out, "out")

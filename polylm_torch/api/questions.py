@@ -11,7 +11,7 @@ import numpy as np
 from polylm_torch.api.checks import Errors, as_list, as_words, each_row
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.inference.passes import MASKED, VISIBLE, layer_views, read_vectors
-from polylm_torch.inference.predictions import token_probabilities
+from polylm_torch.inference.predictions import word_probabilities
 from polylm_torch.occurrences.locating import Focus, Text, locate, require_known
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.vectors import queries_of, sense_probabilities
@@ -293,7 +293,7 @@ class Questions(SenseModel):
             return [Substitute(self.vocabulary.tokens[token], float(p[token])) for token in ids]
 
         def substitutes(asked: list[Occurrence]) -> Iterable[list[Substitute]]:
-            return map(best, token_probabilities(self, queries_of(self, asked, MASKED)))
+            return map(best, word_probabilities(self, queries_of(self, asked, MASKED)))
 
         return self._answers(texts, words, errors, each, substitutes)
 

@@ -18,6 +18,7 @@ OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, TOKENIZER_FILE, VOCABULARY_FILE, CONFI
     "vocab.json",
     "config.json",
 )
+SHARDS_FILE = "model.safetensors.index.json"  # of a pretrained encoder
 METRICS_FILE = "metrics.jsonl"
 DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
 
@@ -48,8 +49,14 @@ def is_model_file(path: Path) -> bool:
 
 
 def is_ours(folder: Path) -> bool:
-    # An original folder may hold someone's own config.json.
-    return bool(step_folders(folder)) or ((folder / CONFIG_FILE).is_file() and not is_original(folder))
+    """Or in Hugging Face's format, which has the same names."""
+    if step_folders(folder):
+        return True
+    if not (folder / CONFIG_FILE).is_file():
+        return False
+    # An original folder may hold someone's own config.json, and an encoder's folder a TensorFlow checkpoint.
+    has_weights = any((folder / name).is_file() for name in (WEIGHTS_FILE, SHARDS_FILE, "pytorch_model.bin"))
+    return has_weights or not is_original(folder)
 
 
 def is_original(folder: Path) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from polylm_torch.text.streams import recognise
 
-FORMAT_VERSION = 4  # since format 2, only fields that have defaults were added, so 2 and 3 need no step
+FORMAT_VERSION = 5  # since format 2, only fields that have defaults were added, so 2 to 4 need no step
 
 
 def migrated(config: dict[str, Any], counts: Mapping[str, int]) -> dict[str, Any]:

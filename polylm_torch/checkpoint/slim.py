@@ -26,7 +26,7 @@ def checksums(encoder: Checkpoint) -> dict[str, str]:
 
 def read_base(base: Base, may_download: bool) -> Checkpoint:
     folder = hub.fetch(base.name, may_download, needed=base.checksums)
-    encoder = read_pretrained(folder, base.name)
+    encoder = read_pretrained(folder, base.name, base.follows_settings)
     found = checksums(encoder)
     if changed := [name for name in found if found[name] != base.checksums.get(name)]:
         raise InputError(

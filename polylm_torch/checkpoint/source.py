@@ -65,7 +65,11 @@ def resolve(source: Path | str) -> Path:
     if name in SHIPPED:
         installed = _PACKAGE / name.replace("-", "_")
         return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / name
-    return download(name) if name in published.URLS else path
+    if name in published.URLS:
+        return download(name)
+    if hint := hub.hint_for(name):
+        raise InputError(f"{name} does not exist{hint}")
+    return path
 
 
 def convert(
@@ -99,7 +103,9 @@ def _read_pretrained(folder: Path, name: str) -> Checkpoint:
     encoder = read_pretrained(folder, name)
     if not name.startswith(hub.SCHEME):
         return encoder
-    return replace(encoder, base=Base(hub.pinned(name, folder), len(encoder.model.vocabulary), slim.checksums(encoder)))
+    n_tokens = len(encoder.model.vocabulary)
+    base = Base(hub.pinned(name, folder), n_tokens, slim.checksums(encoder), follows_settings=True)
+    return replace(encoder, base=base)
 
 
 def _read_ours(folder: Path, version: int | None, with_optimizer: bool, may_download: bool) -> Checkpoint:

@@ -82,6 +82,7 @@ class Run:
     last_step: Count
     seed: Annotated[int, Meta(ge=0)] = 0
     precision: str = "float32"
+    compile: bool = False  # which draws other dropout masks
     origin: dict[str, str] = field(default_factory=dict)  # the flags that set the model up, files by digest
     recipe: str = "paper"
     stages_left: Count = 0  # after the present one
@@ -102,6 +103,7 @@ class Base:
     name: str  # hf://org/name@revision
     n_tokens: Positive
     checksums: dict[str, str]  # the SHA-256 of each of its files that is read
+    follows_settings: bool = False  # whether tokenizer_config.json overrules tokenizer.json, as from format 5 on
 
 
 @dataclass(frozen=True)

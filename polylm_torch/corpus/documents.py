@@ -17,7 +17,7 @@ from polylm_torch.corpus.paragraphs import POS_MARK, Document, Paragraph, clean_
 from polylm_torch.corpus.treebanks import read_treebank
 from polylm_torch.errors import InputError, require_choice
 from polylm_torch.files import read_lines
-from polylm_torch.text.languages import SAMPLE_CHARACTERS, require_english_text, require_language_code
+from polylm_torch.text.languages import SAMPLE_CHARACTERS, language_code, require_english_text
 from polylm_torch.text.streams.base import TokenStream
 
 _HEAD_LINES = 1000  # from which a file's layout is judged
@@ -67,7 +67,7 @@ class Reader:
         if not isinstance(self.text_field, str):
             raise InputError(f"text_field is the name of a field, not {self.text_field!r:.40}")
         if self.language is not None:
-            require_language_code(self.language)
+            language_code(self.language)
 
     def reading(self, given: Texts, group: str = "") -> "Reader":
         """A reader with these options, of a path, a list of paths, or a list of texts."""

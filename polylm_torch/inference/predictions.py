@@ -68,6 +68,19 @@ def token_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator
         yield from totals.cpu().numpy()
 
 
+def word_probabilities(model: SenseModel, queries: Sequence[Query]) -> Iterator[np.ndarray]:
+    """As `token_probabilities`, with a word's other spelling counted for it where no space comes before the slot.
+
+    That is how RoBERTa spells a text's first word, and any after a quotation mark.
+    """
+    for query, p in zip(queries, token_probabilities(model, queries), strict=True):
+        own_token = model.vocabulary.tokens[query.ids[query.slot.start]]
+        if model.stream.is_suffix(own_token):
+            words, unspaced = model.unspaced_spellings
+            p[words] += p[unspaced]
+        yield p
+
+
 @torch.no_grad()
 def _output_layer(model: SenseModel) -> tuple[Tensor, Tensor, Tensor]:
     """The embeddings and biases that fill a slot, and the token of each.

@@ -24,13 +24,22 @@ SAMPLE_CHARACTERS = 100_000  # from which a text's language is judged
 _LATIN = regex.compile(r"\p{Latin}")
 
 
-def require_language_code(code: str) -> None:
-    if not isinstance(code, str) or not re.fullmatch("[a-z]{2,3}", code):
-        raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {code!r}")
+def language_code(given: str) -> str:
+    """The code that the rules go by: `de` for `deu` and `ger` too."""
+    if not isinstance(given, str) or not re.fullmatch("[a-z]{2,3}", given):
+        raise InputError(f"a language is given by its ISO 639 code, such as de or fr, not as {given!r}")
+    if len(given) == 2 or has_lemmatiser(given):
+        return given
+
+    from iso639 import Lang, is_language  # not before it is needed, since it reads large tables
+
+    if not is_language(given, ("pt2b", "pt2t", "pt3")):
+        return given
+    return Lang(given).pt1 or given
 
 
-def checked_language(code: str) -> str:
-    require_language_code(code)
+def checked_language(given: str) -> str:
+    code = language_code(given)
     if not has_lemmatiser(code):
         log.warning("there is no lemmatiser for the language %r, so each form counts as a word", code)
     return code

@@ -23,9 +23,9 @@ NEW_WORD_COUNTS = 5, 20  # by default a new word needs the model's own threshold
 def with_disambiguation(checkpoint: Checkpoint, job: Job) -> Checkpoint:
     """A pretrained encoder has none, and gets one unless a flag declines it. An ablation stays as it is."""
     model = checkpoint.model
-    is_untrained = model.stream.has_pieces and not checkpoint.training.global_step
     is_wanted = job.flags.get("use_disambiguation_layer", True)
-    if model.config.use_disambiguation_layer or not (is_untrained and is_wanted):
+    is_under_way = checkpoint.training.global_step > 0  # its first step, at a rate of 0, leaves it untrained
+    if is_under_way or not (model.is_untrained_encoder and is_wanted):
         return checkpoint
     n_layers = job.flags.get("n_disambiguation_layers", model.config.n_disambiguation_layers)
     log.info("adding a disambiguation encoder, as a copy of the first %d of the encoder's layers", n_layers)

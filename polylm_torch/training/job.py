@@ -15,6 +15,7 @@ from polylm_torch.checkpoint.options import FLAG_TYPES, Order
 from polylm_torch.corpus import CORPUS_FILE
 from polylm_torch.corpus.layouts import LAYOUTS
 from polylm_torch.errors import InputError, require_choice, require_whole
+from polylm_torch.text.languages import language_code
 from polylm_torch.text.streams import STREAMS
 
 PREPARED_FOLDER = ".prepared"  # in the run's, for --text
@@ -46,7 +47,7 @@ class Job:
     curriculum: Order | None = None
     stages: int | None = None
     cumulative: bool | None = None
-    compile: bool = False
+    compile: bool | None = None
     device: str = "auto"
     gpus: tuple[int, ...] = ()
     accumulate: int | None = None
@@ -65,6 +66,8 @@ class Job:
         require_choice("precision", given.get("precision"), ("float32", "bfloat16", None))
         if given.get("checkpoint_version", 0) < 0:  # the original's way to say "the newest"
             del given["checkpoint_version"]
+        if "language" in given:
+            given["language"] = language_code(given["language"])
         if "text" in given:
             given["corpus_path"] = given["model_dir"] / PREPARED_FOLDER / CORPUS_FILE
         flags = {name: given.pop(name) for name in FLAG_TYPES if name in given}

@@ -102,14 +102,14 @@ class _Loop:
         """Every good step gets saved."""
         ranks = self._ranks
         stage = self._state.stage
-        (start, _) = self._state
+        start = self._state.checkpoint
         options = start.training.options
         n_towers = start.training.towers or 1
         batches = stage.batches(start, lesson, self._run.seed)
         if ranks.rank == 0:
             sample = stage.batches(start, replace(lesson, in_order=False), self._run.seed).pool(0)
             self._saver = Saver(self._job, start, self._run, sample, ranks.device)
-        kind = CompiledTrainer if self._job.compile else Trainer
+        kind = CompiledTrainer if self._run.compile else Trainer
         trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)
         del start, self._state
         self._saved_step = trainer.global_step

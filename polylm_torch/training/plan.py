@@ -192,6 +192,7 @@ def _with_settings(run: Run, job: Job) -> Run:
         origin=run.origin or _origin(job),
         seed=run.seed if job.seed is None else job.seed,
         precision=job.precision or run.precision,
+        compile=run.compile if job.compile is None else job.compile,
         curriculum=curriculum,
     )
 

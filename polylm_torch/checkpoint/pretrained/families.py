@@ -83,5 +83,11 @@ _ROBERTA = replace(
     positions_follow_padding=True,
 )
 
-# By config.json's `model_type`. XLM-R differs from RoBERTa in its tokeniser alone.
-FAMILIES = {"bert": _BERT, "distilbert": _DISTILBERT, "roberta": _ROBERTA, "xlm-roberta": _ROBERTA}
+# By config.json's `model_type`. XLM-R and CamemBERT differ from RoBERTa in their tokenisers alone.
+FAMILIES = {
+    "bert": _BERT,
+    "distilbert": _DISTILBERT,
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "camembert": _ROBERTA,
+}

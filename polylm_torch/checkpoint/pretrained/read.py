@@ -1,24 +1,23 @@
 """Open a folder in Hugging Face's format as a model with one sense a word."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from polylm_torch.checkpoint.locate import CONFIG_FILE, TOKENIZER_FILE
+from polylm_torch.checkpoint.locate import CONFIG_FILE
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.pretrained import files
 from polylm_torch.checkpoint.pretrained.families import FAMILIES, Family
 from polylm_torch.checkpoint.pretrained.fold import folded
+from polylm_torch.checkpoint.pretrained.tokeniser import read_plain_stream, read_stream
 from polylm_torch.checkpoint.state import CONTINUING_RATE, Checkpoint, TrainingState
 from polylm_torch.checkpoint.tensor_files import load_tensors
-from polylm_torch.checkpoint.validation import checked_model, checked_stream
+from polylm_torch.checkpoint.validation import checked_model
 from polylm_torch.errors import InputError
-from polylm_torch.files import read_json, read_text
 from polylm_torch.model.config import ModelConfig
-from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 # The original's warm-ups are for millions of steps from random weights.
@@ -31,22 +30,43 @@ _OPTIONS = TrainingOptions(
     ml_warmup_steps=0,
     save_every=500,
 )
-_TOKEN_SETTINGS = "unk_token", "pad_token", "mask_token", "cls_token", "sep_token"
-_BERT_TOKENS = "[UNK]", "[PAD]", "[MASK]", "[CLS]", "[SEP]"
-_ROBERTA_TOKENS = "<unk>", "<pad>", "<mask>", "<s>", "</s>"
 
 
-def read_pretrained(folder: Path, name: object) -> Checkpoint:
+class Description(NamedTuple):
+    """All but the weights."""
+
+    family: Family
+    config: ModelConfig
+    first_position: int
+
+
+def describe(folder: Path, name: object) -> Description:
     """`name` is what the user calls it."""
     described = files.read_config(folder, name)
     family = FAMILIES[described["model_type"]]
-    paths = files.weight_files(folder, name)
     first_position = 1 + _whole(described, "pad_token_id", name) if family.positions_follow_padding else 0
-    config = _config(described, family, first_position, name)
-    tensors = _tensors(paths, family, name)
+    return Description(family, _config(described, family, first_position, name), first_position)
 
+
+def require_head(tensor_names: Collection[str], family: Family, name: object) -> None:
+    if f"{family.head_dense}.weight" not in tensor_names:
+        raise InputError(
+            f"{name} was saved without its masked-LM head, as classifiers and sentence encoders are. "
+            "PolyLM predicts words with that head; use the model that this one was made from"
+        )
+
+
+def with_own_output_table(name: object) -> InputError:
+    return InputError(f"{name} has an output table that differs from its input table, and PolyLM's are one")
+
+
+def read_pretrained(folder: Path, name: object, follows_settings: bool = True) -> Checkpoint:
+    """`follows_settings` is as in `Base`."""
+    family, config, first_position = describe(folder, name)
+    paths = files.weight_files(folder, name)
+    tensors = _tensors(paths, family, name)
     vocabulary_paths = files.vocabulary_files(folder, name)
-    stream = _stream(vocabulary_paths)
+    stream = read_stream(folder, name) if follows_settings else read_plain_stream(folder, name)
     n_tokens = len(stream.pieces)
     vocabulary = Vocabulary(list(stream.pieces), [0] * n_tokens, [1] * n_tokens, spelling=stream.spelling)
     try:
@@ -85,42 +105,10 @@ def _tensors(paths: list[Path], family: Family, name: object) -> dict[str, Tenso
         for key, tensor in load_tensors(path).items():
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
             tensors[key] = tensor.to(torch.float32, copy=True)
-    if f"{family.head_dense}.weight" not in tensors:
-        raise InputError(
-            f"{name} was saved without its masked-LM head, as classifiers and sentence encoders are. "
-            "PolyLM predicts words with that head; use the model that this one was made from"
-        )
+    require_head(tensors, family, name)
     table = f"{family.embeddings}.word_embeddings.weight"
     if family.head_table in tensors:  # of two tied tensors, a file can hold either or both
         output_table = tensors.pop(family.head_table)
         if not torch.equal(tensors.setdefault(table, output_table), output_table):
-            raise InputError(f"{name} has an output table that differs from its input table, and PolyLM's are one")
+            raise with_own_output_table(name)
     return tensors
-
-
-def _stream(paths: list[Path]) -> PieceStream:
-    settings_path = paths[0].with_name(files.SETTINGS_FILE)
-    settings = read_json(settings_path) if settings_path.is_file() else {}
-    tokenizer = read_text(paths[0]) if paths[0].name == TOKENIZER_FILE else _built_tokenizer(paths, settings)
-    usual = _BERT_TOKENS if '"[MASK]"' in tokenizer else _ROBERTA_TOKENS
-    given = (settings.get(key) or token for key, token in zip(_TOKEN_SETTINGS, usual, strict=True))
-    special = tuple(str(token.get("content") if isinstance(token, dict) else token) for token in given)
-    return checked_stream(PieceStream(tokenizer=tokenizer, special_tokens=special), paths[0])
-
-
-def _built_tokenizer(paths: list[Path], settings: Mapping[str, Any]) -> str:
-    """For a folder from before there was a tokenizer.json."""
-    from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
-
-    try:
-        if len(paths) == 2:
-            add_prefix_space = settings.get("add_prefix_space", False)
-            return ByteLevelBPETokenizer(*map(str, paths), add_prefix_space, trim_offsets=True).to_str()
-        return BertWordPieceTokenizer(
-            str(paths[0]),
-            lowercase=settings.get("do_lower_case", True),
-            strip_accents=settings.get("strip_accents"),
-            handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
-        ).to_str()
-    except Exception as error:  # the library raises no narrower type
-        raise InputError(f"cannot make a tokeniser from {paths[0]}: {error}") from error
