@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from polylm_torch.evaluation.xml import read_xml
-from polylm_torch.files import read_lines, write_text
+from polylm_torch.files import read_lines
+from polylm_torch.writing import write_text
 
 N_WORDS, LEAST_USES, MOST_USES = 150, 40, 60
 POS = {"NOUN": "n", "VERB": "v", "ADJ": "j"}

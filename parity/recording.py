@@ -12,7 +12,7 @@ import numpy as np
 
 from parity.starts import BATCH_GROUPS, STEP_GROUPS
 from polylm_torch.errors import InputError
-from polylm_torch.files import replacing
+from polylm_torch.writing import replacing
 
 Recording = dict[str, Any]
 Arrays = Mapping[str, np.ndarray]

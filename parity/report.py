@@ -108,8 +108,8 @@ class Report:
             return ""
         return (
             f"On the corpus: lm_loss {fit.lm_loss:.3f}, against {fit.unigram_loss:.3f} from its own word frequencies. "
-            f"A word is {fit.gain:.2f} nats likelier in its own context than in another's; "
-            f"the model expects {fit.expected_gain:.2f}."
+            f"A word is {fit.on_words.found:.2f} nats likelier in its own context than in another's; "
+            f"the model expects {fit.on_words.expected:.2f}."
         )
 
     def _gaps(self) -> str:

@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing results so that a crash leaves no half of one."""
+"""Reading users' text files."""
 
 import bz2
 import codecs
@@ -7,11 +7,8 @@ import hashlib
 import io
 import json
 import lzma
-import os
 import re
-import shutil
 import sys
-import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,9 +26,8 @@ MAX_LINE_CHARACTERS = 250_000_000
 READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 
 _BLOCK = 1 << 18
-_OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_PARTIAL_NAME = re.compile(r"\.partial-[0-9a-f]{12}(\.\w+)?")
 _outputs: ContextVar[Sequence[Path]] = ContextVar("outputs", default=())
 
 
@@ -56,7 +52,7 @@ def open_input(path: Path | None, mode: str, **options: Any) -> Any:
     if path is None:
         return open(sys.stdin.fileno(), mode, closefd=False, **options)
     require_not_output(path)
-    return _OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
+    return OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
 
 
 def read_lines(
@@ -149,83 +145,3 @@ def sha256(*paths: Path) -> str:
             while block := file.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()
-
-
-def require_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not empty; choose a new folder")
-
-
-def partial_name(path: Path) -> Path:
-    """A hidden name beside `path`, for something that is not whole."""
-    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
-
-
-def is_partial(path: Path) -> bool:
-    return bool(_PARTIAL_NAME.fullmatch(path.name))
-
-
-@contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder` once the block has succeeded and is on disk."""
-    require_empty(folder)
-    folder = folder.resolve()
-    # A folder that exists may be a mount point or someone's working directory: fill it, do not replace it.
-    existed = folder.exists()
-    scratch = partial_name(folder / "files" if existed else folder)
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        for path in [*scratch.iterdir(), scratch]:
-            _flush(path)
-        if existed:
-            for path in scratch.iterdir():
-                path.rename(folder / path.name)
-        else:
-            scratch.rename(folder)
-        _flush(scratch.parent)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch name that replaces the file `path` once the block has succeeded."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give a file name")
-    if path.exists() and (path.is_symlink() or not path.is_file()):  # such as /dev/stdout
-        yield path
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = partial_name(path)
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def open_output(path: Path) -> Iterator[IO[bytes]]:
-    """A file that replaces `path` once the block has succeeded. It is compressed if its name says so."""
-    with replacing(path) as scratch, _OPENERS.get(path.suffix.lower(), open)(scratch, "wb") as file:
-        yield file
-
-
-def write_text(path: Path, text: str) -> None:
-    with open_output(path) as file:
-        file.write(text.encode())
-
-
-def write_json(path: Path, figures: object) -> None:
-    plain = json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN or infinity
-    write_text(path, json.dumps(plain, indent=2) + "\n")
-
-
-def _flush(path: Path) -> None:
-    if os.name == "posix":  # Windows can sync neither a folder nor a file opened for reading
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

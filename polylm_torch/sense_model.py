@@ -17,6 +17,7 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.int8 import use_int8
 from polylm_torch.model.polylm import PolyLM
+from polylm_torch.pickling import WithoutCaches
 from polylm_torch.text.languages import checked_language, language_code
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.pieces import ATTACHED, PieceStream
@@ -28,7 +29,7 @@ Model = TypeVar("Model", bound="SenseModel")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SenseModel:
+class SenseModel(WithoutCaches):
     network: PolyLM
     vocabulary: Vocabulary
     stream: TokenStream

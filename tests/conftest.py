@@ -1,6 +1,6 @@
 import os
 import shutil
-from types import SimpleNamespace
+from threading import Thread
 from typing import NamedTuple
 
 # Tests run two at a time, on models too small to gain from threads.
@@ -12,6 +12,7 @@ from hypothesis import settings
 from polylm_torch.cli.main import main
 from tests.encoders import save_encoder
 from tests.helpers import TOY, TOY_CORPUS
+from tests.hub import Hub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -76,20 +77,16 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def hub(monkeypatch, encoder, tmp_path):
     """In place of the network: a Hub with that encoder as team/tiny, and an empty cache."""
-    fake = SimpleNamespace(revision="ab" * 20, downloads=[], cache=tmp_path / "cache", served=encoder)
-
-    def snapshot_download(repository, revision, allow_patterns):
-        fake.downloads.append(repository)
-        if repository != "team/tiny":
-            raise ConnectionError("no such model")
-        home = fake.cache / "models--team--tiny"
-        for folder in home / "refs", home / "snapshots" / fake.revision:
-            folder.mkdir(parents=True, exist_ok=True)
-        (home / "refs/main").write_text(fake.revision)
-        for path in (path for pattern in allow_patterns for path in fake.served.glob(pattern)):
-            shutil.copy(path, folder)
-        return folder
-
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(fake.cache))
-    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
-    return fake
+    with Hub(encoder, tmp_path / "cache") as server:
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(server.cache))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.address)
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", server.address)
+        files = server.address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.may_answer.set()
+        server.shutdown()

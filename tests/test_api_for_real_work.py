@@ -85,7 +85,7 @@ def test_a_model_that_was_tuned_in_python_is_saved_whole(hub, encoder, monkeypat
     hub.served = shutil.copytree(tmp_path / "tuned", tmp_path / "served")
     for _ in range(2):
         np.testing.assert_array_equal(polylm_torch.load("hf://team/tiny").disambiguate("a steep bank", "bank"), after)
-    assert len(hub.downloads) == 2  # the small files and the weights, once
+    assert hub.downloads.count("model.safetensors") == 1
 
 
 def test_prepare_train_and_induce_are_functions(tmp_path):

@@ -25,25 +25,28 @@ from tests.helpers import ROOT, TINY, TOY_CORPUS
 IMPORTS = {
     "errors": "",
     "files": "errors",
+    "writing": "errors files",
     "locks": "errors",
+    "pickling": "",
     "progress": "",
-    "model": "errors",
+    "model": "errors pickling",
     "process": "model",
-    "text": "errors files",
-    "sense_model": "errors model text",
+    "text": "errors files pickling",
+    "sense_model": "errors pickling model text",
     "inference": "errors model text sense_model",
-    "corpus": "errors files text sense_model",
+    "corpus": "errors files writing text sense_model",
     "occurrences": "errors files progress text sense_model inference corpus",
-    "checkpoint": "errors files locks model text sense_model",
+    "checkpoint": "errors files writing locks model text sense_model",
     "induction": "progress model text sense_model inference corpus occurrences",
-    "training": "errors files locks model text sense_model inference corpus checkpoint induction",
-    "comparison": "errors files progress text sense_model corpus occurrences induction",
+    "training": "errors files writing locks model text sense_model inference corpus checkpoint induction",
+    "comparison": "errors writing progress text sense_model corpus occurrences induction",
     "evaluation": "errors files model text sense_model inference corpus occurrences",
     "analysis": "errors files progress model text sense_model inference corpus occurrences checkpoint comparison "
     "evaluation",
-    "api": "errors files locks model text sense_model inference corpus occurrences checkpoint induction training "
-    "comparison evaluation analysis",
-    "cli": "errors files model process text corpus occurrences checkpoint training comparison evaluation analysis api",
+    "api": "errors files writing locks model text sense_model inference corpus occurrences checkpoint induction "
+    "training comparison evaluation analysis",
+    "cli": "errors writing model process text corpus occurrences checkpoint training comparison evaluation analysis "
+    "api",
 }
 
 

@@ -14,10 +14,10 @@ from polylm_torch.checkpoint.state import Checkpoint, Restart
 from polylm_torch.checkpoint.tensorflow.write import export_original
 from polylm_torch.checkpoint.word2vec import export_word2vec
 from polylm_torch.errors import InputError, require_choice
-from polylm_torch.files import require_empty
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.usage import SenseUsage, sense_usage
 from polylm_torch.training.schedule import Rates, rates_at
+from polylm_torch.writing import require_empty
 
 FORMATS = "tf", "word2vec", "compact"
 
@@ -107,7 +107,7 @@ def convert(model: ModelLike, out: PathName) -> ModelInfo:
     """
     folder = as_path(out, "out")
     require_empty(folder)
-    with guarding([folder]):
+    with guarding(folders=[folder]):
         checkpoint = checkpoint_of(model, with_optimizer=True)
         write_folder(checkpoint, folder)
     return ModelInfo.of(checkpoint)
@@ -134,7 +134,7 @@ def export(model: ModelLike, out: PathName, format: str) -> TrainingOptions | No
         require_empty(path)
     elif path.is_file():
         raise InputError(f"{path} exists; choose a new file")
-    with guarding([path]):
+    with guarding([path]) if format == "word2vec" else guarding(folders=[path]):
         checkpoint = checkpoint_of(model, with_optimizer=format == "tf")
         checkpoint.require_whole_model(name_of(model))
         if format == "tf":

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from polylm_torch.api.checks import PathName, as_path, require_number
 from polylm_torch.api.opening import ModelLike, opened
-from polylm_torch.api.outputs import guarding
+from polylm_torch.api.outputs import KEY_ENDING, deliver, guarding
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_choice, require_whole
 from polylm_torch.evaluation import WORDNET_FOLDER
@@ -19,7 +19,6 @@ from polylm_torch.evaluation.wsi.keys import format_key
 from polylm_torch.evaluation.wsi.labelling import WsiResult, label_senses
 from polylm_torch.evaluation.wsi.semeval import WsiData, read_semeval
 from polylm_torch.evaluation.wsi.table import read_table
-from polylm_torch.files import new_folder, require_empty, write_text
 from polylm_torch.induction import from_text
 from polylm_torch.induction.examples import given_passages, sample_passages
 from polylm_torch.inference.predictions import SOURCES, require_source
@@ -27,6 +26,7 @@ from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.usage_table import require_english_rows, tables_in
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.streams.plain import as_pretokenized
+from polylm_torch.writing import new_folder, require_empty, write_text
 
 FROM_TEXT = 200  # occurrences of each word that `wsi` adds to induce from. More would drown the sentences themselves.
 
@@ -87,8 +87,7 @@ def wsi(
         if induce:
             loaded = _with_senses_from(loaded, task, reader)
         result = label_senses(loaded, task, source, wsi_2013_thresh, as_published)
-        if key_path:
-            write_text(key_path, format_key(result.key, result.task))
+        deliver(key_path, lambda path: write_text(path, format_key(result.key, result.task)))
     return result
 
 
@@ -140,8 +139,8 @@ def wic(
         train = read_wic(folder, "train")
         test = read_wic(folder, split)
         result = evaluate_wic(opened(model), train, test, features, threshold)
-        if answers_path:
-            write_text(answers_path, "".join("T\n" if same else "F\n" for same in result.same))
+        answers = "".join("T\n" if same else "F\n" for same in result.same)
+        deliver(answers_path, lambda path: write_text(path, answers))
     return result
 
 
@@ -193,7 +192,7 @@ def wsd(
     if keys_folder:
         require_empty(keys_folder)
 
-    with guarding([keys_folder]):
+    with guarding(folders=[keys_folder]):
         loaded = opened(model)
         require_source(loaded, source)
         tests = {corpus_name(path): read_corpus(path, loaded) for path in test_paths}
@@ -202,8 +201,7 @@ def wsd(
             raise InputError(f"the training corpus {train_path} has no .gold.key.txt beside it")
         options = WsdOptions(definitions, usage_examples, max_examples_per_sense, source)
         results = evaluate_wsd(loaded, corpus, tests, wordnet_folder, options)
-        if keys_folder:
-            _write_wsd_keys(results, keys_folder)
+        deliver(keys_folder, lambda path: _write_wsd_keys(results, path))
     return results
 
 
@@ -211,7 +209,7 @@ def _write_wsd_keys(results: dict[str, WsdResult], folder: Path) -> None:
     with new_folder(folder) as scratch:
         for name, result in results.items():
             lines = (f"{instance} {key}\n" for instance, key in result.answers.items())
-            write_text(scratch / f"{name}.key.txt", "".join(lines))
+            write_text(scratch / f"{name}{KEY_ENDING}", "".join(lines))
 
 
 def _existing(data: PathName) -> Path:

@@ -10,12 +10,11 @@ from tempfile import TemporaryDirectory
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.model import LoadedModel
 from polylm_torch.api.opening import ModelLike, name_of, opened, source_of
-from polylm_torch.api.outputs import guarding
+from polylm_torch.api.outputs import deliver, guarding
 from polylm_torch.checkpoint.folder import write_folder
 from polylm_torch.checkpoint.state import Base, Checkpoint
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.files import require_empty
 from polylm_torch.induction import from_text
 from polylm_torch.induction.examples import MOST_PER_WORD, PER_FREQUENT_WORD, PER_WORD, sample_passages
 from polylm_torch.induction.from_text import LEAST_OCCURRENCES
@@ -25,6 +24,7 @@ from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import FormCounts
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +86,7 @@ def induce(
 
     Raises:
         InputError: If an option is wrong, the text cannot be read or is in another language, or every word is too rare.
+        OSError: If `out` fails after the work. The message says where the model is kept.
     """
     require_whole("per_word", per_word, LEAST_OCCURRENCES, MOST_PER_WORD)
     require_whole("per_frequent_word", per_frequent_word, LEAST_OCCURRENCES, MOST_PER_WORD)
@@ -99,29 +100,27 @@ def induce(
     if folder:
         require_empty(folder)
 
-    with guarding([folder]):
+    with guarding(folders=[folder]), _scratch_for(folder) as scratch:
         old, base = _opened_with_base(model)
         if slim and not (base and folder):
             raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
         old = old.in_language(language)
         sizes = dict.fromkeys(entries_for(listed, old), per_word)
         if frequent or not sizes:
-            sizes = (
-                dict.fromkeys(_frequent_entries(old, reader, frequent or N_FREQUENT, sizes), per_frequent_word) | sizes
-            )
+            commonest = _frequent_entries(old, reader, frequent or N_FREQUENT, sizes)
+            sizes = dict.fromkeys(commonest, per_frequent_word) | sizes
         log.info("looking for the words in the text (%d)", len(sizes))
         forms = FormCounts()
         occurrences = forms.counting(Lexicon(sizes, old).find_all(reader.paragraphs_for(old.stream)))
         passages = sample_passages(occurrences, sizes, seed)
         counts = {entry: forms[entry.name].total() for entry in sizes}
-        with _scratch_for(folder) as scratch:
-            induced = from_text.induce(old, counts, passages, scratch, LEAST_OCCURRENCES, seed)
-            if not induced.used:
-                advice = "Give more text, and check --language"
-                raise InputError(f"no word got senses. {advice}. These are {describe_too_rare(induced.too_rare)}")
-            state = replace(old.training, adam=None)
-            if folder:
-                write_folder(Checkpoint(induced.model, state, base=base), folder, is_slim=slim)
+        induced = from_text.induce(old, counts, passages, scratch, LEAST_OCCURRENCES, seed)
+        if not induced.used:
+            advice = "Give more text, and check --language"
+            raise InputError(f"no word got senses. {advice}. These are {describe_too_rare(induced.too_rare)}")
+        state = replace(old.training, adam=None)
+        checkpoint = Checkpoint(induced.model, state, base=base)
+        deliver(folder, lambda path: write_folder(checkpoint, path, is_slim=slim))
     if induced.too_rare:
         log.warning("%d of the words are too rare to get senses, and stay as they were", len(induced.too_rare))
 

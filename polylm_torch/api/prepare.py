@@ -10,9 +10,9 @@ from polylm_torch.corpus import CORPUS_FILE
 from polylm_torch.corpus import prepare as preparing
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import require_choice, require_whole
-from polylm_torch.files import require_empty
 from polylm_torch.text.languages import language_code
 from polylm_torch.text.streams import STREAMS
+from polylm_torch.writing import require_empty
 
 if TYPE_CHECKING:
     from polylm_torch.api.opening import ModelLike
@@ -62,7 +62,7 @@ def prepare(
     reader.files()
     folder = as_path(out, "out")
     require_empty(folder)
-    with guarding([folder]):
+    with guarding(folders=[folder]):
         model = None
         if like is not None:
             from polylm_torch.api.opening import checkpoint_of

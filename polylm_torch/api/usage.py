@@ -2,15 +2,15 @@
 
 import html as markup
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Protocol, cast, runtime_checkable
 
 from polylm_torch.api.checks import PathName, as_list, as_path, as_words
 from polylm_torch.api.opening import ModelLike, opened
-from polylm_torch.api.outputs import guarding
+from polylm_torch.api.outputs import deliver, guarding
 from polylm_torch.comparison.outputs import figures, spreadsheet
 from polylm_torch.comparison.report import html_report
 from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
@@ -19,9 +19,9 @@ from polylm_torch.comparison.study import Study
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.tables import row_of
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.files import write_json, write_text
 from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable, is_table, require_english_rows
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.writing import copy_file, write_json, write_text
 
 Record = Mapping[str, object]
 
@@ -124,6 +124,7 @@ def usage(
 
     Raises:
         InputError: If an option is wrong, a source cannot be read or is in another language, or no word occurs.
+        OSError: If an output fails after the work. The message says where that result is kept.
     """
     for name, value in ("frequent", frequent), ("sample", sample):
         if value is not None:
@@ -140,16 +141,16 @@ def usage(
         opened_sources = given if isinstance(given, Corpora) else _read_tables(given, loaded, group_column, language)
 
         rows: list[UsageRow] = []
-        with ExitStack() as stack:
-            takers: list[Callable[[UsageRow], object]] = [rows.append] if keep_rows else []
-            if csv_path:
-                takers.append(stack.enter_context(spreadsheet(csv_path)))
-            comparison = study.run(loaded, opened_sources, takers)
+        takers: list[Callable[[UsageRow], object]] = [rows.append] if keep_rows else []
+        with TemporaryDirectory(prefix="polylm-") as scratch:
+            # The rows wait here, so that a place which fails cannot stop the labelling.
+            spool = Path(scratch, "rows.csv")
+            with spreadsheet(spool) as write_row:
+                comparison = study.run(loaded, opened_sources, [*takers, write_row] if csv_path else takers)
+            deliver(csv_path, lambda path: copy_file(spool, path))
         result = Usage(rows, comparison, loaded.name)
-        if json_path:
-            result.to_json(json_path)
-        if html_path:
-            result.to_html(html_path)
+        deliver(json_path, result.to_json)
+        deliver(html_path, result.to_html)
     return result
 
 

@@ -29,12 +29,13 @@ from polylm_torch.checkpoint.state import (
 from polylm_torch.checkpoint.tensor_files import load_tensors, save_tensors
 from polylm_torch.checkpoint.validation import check_moments, checked_model, checked_stream, is_finite
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, read_json, read_text, sha256
+from polylm_torch.files import read_json, read_text, sha256
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams import saved_stream
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
+from polylm_torch.writing import new_folder
 
 T = TypeVar("T")
 

@@ -23,6 +23,9 @@ METRICS_FILE = "metrics.jsonl"
 DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
 
 _ORIGINAL_FILES = ("checkpoint", "flags", "vocab.txt", "n_senses.txt")
+_ENCODER_FILE = re.compile(
+    r"(tokenizer_config|special_tokens_map|added_tokens)\.json|merges\.txt|model(-\d+-of-\d+)?\.safetensors.*"
+)
 _BUNDLE_FILE = re.compile(r"(.+)\.(?:index|meta|data-\d+-of-\d+)")
 _STEP_FOLDER = re.compile(r"step-(\d+)")
 
@@ -42,10 +45,16 @@ def _holds_our_files(folder: Path) -> bool:
     return any((folder / name).exists() for name in OUR_FILES)
 
 
+def is_model_name(name: str) -> bool:
+    """Whether a file or folder of this name would be part of a model or of a run, if it stood in one."""
+    patterns = _ENCODER_FILE, _BUNDLE_FILE, _STEP_FOLDER
+    is_listed = name.lower() in (*OUR_FILES, *_ORIGINAL_FILES, METRICS_FILE)  # some file systems ignore case
+    return is_listed or any(pattern.fullmatch(name) for pattern in patterns)
+
+
 def is_model_file(path: Path) -> bool:
-    """Whether a file is part of a model or of a run."""
-    is_named = path.name in (*OUR_FILES, *_ORIGINAL_FILES, METRICS_FILE) or bool(_BUNDLE_FILE.fullmatch(path.name))
-    return is_named and path.is_file() and (is_ours(path.parent) or is_original(path.parent))
+    """Whether a file is part of a model or of a run, or would be once it was written."""
+    return is_model_name(path.name) and not path.is_dir() and (is_ours(path.parent) or is_original(path.parent))
 
 
 def is_ours(folder: Path) -> bool:

@@ -14,8 +14,8 @@ from polylm_torch.checkpoint.pretrained.read import read_pretrained
 from polylm_torch.checkpoint.state import Base, Checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides, read_original
 from polylm_torch.errors import InputError
-from polylm_torch.files import require_empty
 from polylm_torch.locks import locked
+from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +144,7 @@ def _naming_lfs_pointers(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         for path in sorted([*folder.glob("*"), *folder.glob("step-*/*")]):
-            if locate.is_model_file(path):
+            if path.is_file() and locate.is_model_file(path):
                 _require_no_lfs_pointer(path)
         raise
 

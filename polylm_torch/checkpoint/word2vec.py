@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from polylm_torch.files import open_output
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.vocabulary_files import without_spaces
+from polylm_torch.writing import open_output
 
 
 def export_word2vec(model: SenseModel, path: Path) -> None:

@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.info import describe
 from polylm_torch.cli.output import report_written
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="SRC", help="the model's folder, its archive, the prefix, or one of its files")
-    parser.add_argument("destination", type=OutputPath, metavar="DEST", help="a new folder")
+    parser.add_argument("destination", type=OutputFolder, metavar="DEST", help="a new folder")
     arguments.add_source_options(parser)
     parser.set_defaults(device="cpu", precision="float32")
 

@@ -4,13 +4,13 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.output import report_written
 
 
 def configure(parser: ArgumentParser) -> None:
     arguments.add_model(parser, runs=False)
-    parser.add_argument("destination", type=OutputPath, metavar="DEST", help="a new folder, or for word2vec a new file")
+    parser.add_argument("destination", type=OutputFolder, metavar="DEST", help="a new folder; for word2vec, a new file")
     parser.add_argument(
         "--format",
         required=True,

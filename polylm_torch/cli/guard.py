@@ -8,7 +8,11 @@ from polylm_torch.api.outputs import guarding
 
 
 class OutputPath(type(Path())):  # type: ignore[misc]
-    """The `type` of every argument that names something to write."""
+    """The `type` of every argument that names a file to write."""
+
+
+class OutputFolder(OutputPath):
+    """The same for a new folder."""
 
 
 class ModelName(str):
@@ -16,12 +20,15 @@ class ModelName(str):
 
 
 def guarding_arguments(args: Namespace) -> AbstractContextManager[None]:
-    outputs = []
+    files = []
+    folders = []
     inputs = []
     for given in vars(args).values():
         for value in given if isinstance(given, list) else [given]:
-            if isinstance(value, OutputPath):
-                outputs.append(Path(value).expanduser())
+            if isinstance(value, OutputFolder):
+                folders.append(Path(value).expanduser())
+            elif isinstance(value, OutputPath):
+                files.append(Path(value).expanduser())
             elif isinstance(value, Path | ModelName):
                 inputs.append(Path(value).expanduser())
-    return guarding(outputs, inputs)
+    return guarding(files, folders, inputs)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.output import printable, report_written, write_figures
 
 _MOST_SHOWN = 30
@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     arguments.add_model(parser, precision="auto")
     add("--text", nargs="+", type=Path, required=True, metavar="FILE", help=arguments.TEXT_HELP)
-    add("--out", type=OutputPath, required=True, metavar="DIR", help="a new folder for the model")
+    add("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder for the model")
     arguments.add_words(parser)
     add(
         "--frequent",

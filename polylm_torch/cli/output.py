@@ -12,9 +12,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from polylm_torch.api.outputs import deliver, has_failed
 from polylm_torch.cli.guard import guarding_arguments
 from polylm_torch.errors import DivergedError, InputError
-from polylm_torch.files import write_json
+from polylm_torch.writing import write_json
 
 log = logging.getLogger(__name__)
 
@@ -92,12 +93,13 @@ def percent(fraction: float | None) -> str:
 def write_figures(path: Path | None, figures: object) -> None:
     """For `--json`, if it was given."""
     if path:
-        write_json(Path(path).expanduser(), figures)
+        deliver(Path(path).expanduser(), lambda destination: write_json(destination, figures))
 
 
 def report_written(*paths: Path | None) -> None:
     for path in filter(None, paths):
-        print(printable(f"wrote {path}"))
+        if not has_failed(Path(path)):
+            print(printable(f"wrote {path}"))
 
 
 def report_rows(skipped: Sequence[str], doubtful: Sequence[str]) -> None:

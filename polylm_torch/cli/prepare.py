@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import ModelName, OutputPath
+from polylm_torch.cli.guard import ModelName, OutputFolder
 from polylm_torch.cli.output import report_written
 from polylm_torch.text.streams import STREAMS
 
@@ -12,7 +12,7 @@ from polylm_torch.text.streams import STREAMS
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("text", nargs="+", type=Path, metavar="FILE", help=arguments.TEXT_HELP)
-    add("--out", type=OutputPath, required=True, metavar="DIR", help="a new folder")
+    add("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder")
     add("--like", type=ModelName, metavar="MODEL", help="write the stream that this model reads")
     add("--pretokenized", action="store_true", help="take the space-separated tokens as they are")
     add("--token_stream", choices=list(STREAMS), help="default: lemmas, for raw text")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.output import percent, table, write_figures
 from polylm_torch.evaluation import WORDNET_FOLDER
 
@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--nodefinitions", action="store_true", help="do not learn from WordNet's definitions")
     add("--nousage_examples", action="store_true", help="do not learn from WordNet's examples")
     add("--max_examples_per_sense", type=int, default=1_000_000, metavar="N")
-    add("--out", type=OutputPath, metavar="DIR", help="write a key for each test set into this new folder")
+    add("--out", type=OutputFolder, metavar="DIR", help="write a key for each test set into this new folder")
     arguments.add_sense_source(parser)
     arguments.add_json(parser)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
-from polylm_torch.files import open_output
+from polylm_torch.writing import open_output
 
 _OPENS_FORMULA = "=", "+", "-", "@", "\t", "\r"
 

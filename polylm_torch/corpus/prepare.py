@@ -18,12 +18,13 @@ from polylm_torch.corpus import CORPUS_FILE
 from polylm_torch.corpus.counting import as_counted
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, read_json, write_text
+from polylm_torch.files import read_json
 from polylm_torch.text.characters import canonical
 from polylm_torch.text.streams import new_stream, saved_stream
 from polylm_torch.text.streams.base import TokenStream, flatten
 from polylm_torch.text.vocabulary_files import format_counts
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
+from polylm_torch.writing import new_folder, write_text
 
 if TYPE_CHECKING:  # it imports torch, which every worker would wait for
     from polylm_torch.sense_model import SenseModel

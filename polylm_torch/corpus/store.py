@@ -13,8 +13,9 @@ import numpy as np
 
 from polylm_torch.corpus.counting import pieces
 from polylm_torch.errors import InputError
-from polylm_torch.files import is_partial, new_folder, read_lines, sha256
+from polylm_torch.files import read_lines, sha256
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.writing import is_partial, new_folder
 
 _LAYOUT = 3  # part of the cache's key: raise it when the files below change meaning
 _CACHE_ENTRY = re.compile("[0-9a-f]{32}")

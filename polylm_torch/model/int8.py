@@ -13,6 +13,7 @@ from polylm_torch.model import ops
 from polylm_torch.model.contextualisers.bert import Bert, Dense, DenseGelu, SelfAttention, joined
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.ops.cpu.gelu import gelu
+from polylm_torch.pickling import WithoutCaches
 
 # Weights have seven bits, since a processor without VNNI adds two products up in 16.
 _LARGEST_WEIGHT, _LARGEST_INPUT = 63, 255
@@ -55,7 +56,7 @@ class Product:
         return torch.addcmul(self._bias, y, step, out=y).addcmul_(lowest, self._row_sums)
 
 
-class _Dense(nn.Module):
+class _Dense(WithoutCaches, nn.Module):
     def __init__(self, dense: Dense) -> None:
         super().__init__()
         self.weight, self.bias, self._has_gelu = dense.weight, dense.bias, isinstance(dense, DenseGelu)
@@ -68,7 +69,7 @@ class _Dense(nn.Module):
         return gelu(self._product(x)) if self._has_gelu else self._product(x)
 
 
-class _Attention(nn.Module):
+class _Attention(WithoutCaches, nn.Module):
     def __init__(self, attention: SelfAttention) -> None:
         super().__init__()
         self.query, self.key, self.value = attention.query, attention.key, attention.value

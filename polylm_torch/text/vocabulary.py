@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from polylm_torch.pickling import WithoutCaches
 from polylm_torch.text.characters import canonical
 
 TokenCount = tuple[str, int]
@@ -12,7 +13,7 @@ NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several tokens
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Spelling(WithoutCaches):
     """How a token stream writes the special tokens, and whether look-up ignores case."""
 
     unknown: str = "<UNK>"
@@ -40,7 +41,7 @@ def with_special_tokens(entries: Iterable[TokenCount], spelling: Spelling) -> li
 
 
 @dataclass(frozen=True, repr=False)
-class Vocabulary:
+class Vocabulary(WithoutCaches):
     """The first three lists are indexed by token id."""
 
     tokens: list[str]

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from polylm_torch.checkpoint.locate import METRICS_FILE
 from polylm_torch.errors import InputError
-from polylm_torch.files import read_lines, write_text
+from polylm_torch.files import read_lines
+from polylm_torch.writing import write_text
 
 _OUR_LINE = re.compile(r'{"step": (\d+), "loss": [^,]+, "lm_loss": [^,]+, "d_loss": .*"tokens_per_second": [^}]+}')
 

@@ -6,8 +6,9 @@ import shutil
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.corpus.prepare import Preparer, prepare
 from polylm_torch.errors import InputError
-from polylm_torch.files import sha256, write_text
+from polylm_torch.files import sha256
 from polylm_torch.training.job import Job
+from polylm_torch.writing import write_text
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from polylm_torch.checkpoint.folder import is_our_config, write_folder
 from polylm_torch.checkpoint.pretrained.files import is_pretrained
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
-from polylm_torch.files import is_partial, partial_name
 from polylm_torch.locks import locked
 from polylm_torch.training.job import PREPARED_FOLDER, Job
 from polylm_torch.training.metrics import read_metrics
+from polylm_torch.writing import is_partial, partial_name, write_elsewhere
 
 _LOCK = ".lock"
 
@@ -77,7 +77,8 @@ def _write(checkpoint: Checkpoint, target: Path) -> None:
     try:
         write_folder(checkpoint, target)
     except OSError as error:
-        raise OSError(f"could not save {target}: {error}. Earlier checkpoints are intact.") from error
+        kept = write_elsewhere(target, lambda folder: write_folder(checkpoint, folder))
+        raise OSError(f"could not save {target}: {error}. {kept} Earlier checkpoints are intact.") from error
 
 
 def _discard(folder: Path) -> None:

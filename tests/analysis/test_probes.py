@@ -80,6 +80,23 @@ def test_layers_finds_the_one_that_holds_the_tags(planted, tmp_path):
     assert figures["baselines"]["the word's commonest label"]["test"] < 0.25
 
 
+@pytest.mark.parametrize("copy", ["not-to-release/sources/blog.conllu", "by-genre/blog.conllu", "all.conllu"])
+def test_a_copy_of_the_test_set_is_not_trained_on(tmp_path, copy):
+    (tmp_path / "x-train.conllu").write_text(tagged_by_the_next_word(100))
+    (tmp_path / "x-test.conllu").write_text(tagged_by_the_next_word(40, seed=1))
+    clean = read_labelled(tmp_path, ProbeOptions())
+    (tmp_path / copy).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / copy).write_text(tagged_by_the_next_word(30, seed=1))
+    assert read_labelled(tmp_path, ProbeOptions()) == clean
+
+
+def test_a_training_set_that_is_all_copied_is_refused(tmp_path):
+    for name in "train", "dev", "test":
+        (tmp_path / f"x-{name}.conllu").write_text(tagged_by_the_next_word(40))
+    with pytest.raises(InputError, match="nothing is left to train on"):
+        read_labelled(tmp_path, ProbeOptions())
+
+
 def test_layers_finds_the_one_that_holds_the_senses(planted, tmp_path):
     keys = {"eel": "bank%1:17:01::", "fox": "bank%1:14:00::"}
     for path, cues in (
@@ -129,9 +146,9 @@ def test_bands_reads_topics_from_the_lowest_but_not_from_headers(planted, tmp_pa
 
 
 def test_bands_reads_utterances_from_the_middle(planted, tmp_path):
-    for name in "train/1", "train/2", "val/3", "test/4":
+    for name, other in ("train/1", 0), ("train/2", 1), ("val/3", 2), ("test/4", 3):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(f"A|{'ant ' * 21}|a\nB|{'bee ' * 20}||b\n" * 3)
+        (tmp_path / name).write_text(f"A|{'ant ' * (20 + other)}|a\nB|{'bee ' * (19 + other)}||b\n" * 3)
     scores = column(figures := planted(itself, max_seq_len=128).probe("bands", tmp_path), "dev")
     assert figures["level"] == "utterance" and scores["mid"] > 0.9 and scores["low"] < 0.6
 

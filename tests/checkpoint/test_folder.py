@@ -29,7 +29,7 @@ def test_a_folder_of_format_1_opens_whole(polylm, tmp_path):
     assert read_checkpoint(tmp_path / "new").run == checkpoint.run
 
 
-@pytest.mark.parametrize("name", ["format-2", "format-3"])
+@pytest.mark.parametrize("name", ["format-2", "format-3", "format-4"])
 def test_a_folder_of_a_later_format_opens_whole_and_resumes(train, tmp_path, name):
     checkpoint = read_checkpoint(shutil.copytree(DATA / name, tmp_path / "run/step-6"))
     model, state = checkpoint.model, checkpoint.training
@@ -60,7 +60,7 @@ SIZES_OF_THE_UNSPLIT_RUN = [
 @pytest.mark.parametrize(
     "name, old, new, cause",
     [
-        ("config.json", '"format_version": 4', '"format_version": 5', "format version 5"),
+        ("config.json", '"format_version": ', '"format_version": 9', "format version 9"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 64', "the sizes and vocabulary imply"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 32.0', "embedding_size"),
         ("config.json", '"embedding_size": 32', '"embedding_size": 4e9', "embedding_size"),

@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 from safetensors.torch import load_file, save_file
 
 import polylm_torch
 from polylm_torch.inference.predictions import token_probabilities
 from polylm_torch.text.streams.base import flatten
+from polylm_torch.text.streams.pieces import ATTACHED
 from tests.encoders import FAMILIES, save_encoder
 from tests.helpers import LFS_POINTER, TOY_CORPUS, edit, query_about
 
@@ -106,6 +108,22 @@ def with_setting(**settings):
     return change
 
 
+def with_no_setting(key):
+    def change(folder):
+        config = json.loads((folder / "config.json").read_text())
+        del config[key]
+        (folder / "config.json").write_text(json.dumps(config))
+
+    return change
+
+
+def with_marked_word_ends(folder):
+    tokenizer = tokenizers.CharBPETokenizer(unk_token="[UNK]")
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokenizer.train([str(TOY_CORPUS)], vocab_size=200, special_tokens=special, show_progress=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+
 @pytest.mark.parametrize(
     "change, cause",
     [
@@ -123,6 +141,8 @@ def with_setting(**settings):
         (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),
         (lambda folder: (folder / "tokenizer.json").write_text("{}"), "not a tokeniser"),
         (lambda folder: edit(folder / "tokenizer.json", "[SEP]", "[END]"), "special tokens"),
+        (with_setting(tokenizer_class="BertJapaneseTokenizer"), "MeCab"),
+        (with_marked_word_ends, "marks where words end"),
     ],
 )
 def test_what_cannot_be_used_is_refused_with_the_reason(polylm, encoder, tmp_path, change, cause):
@@ -135,13 +155,53 @@ def test_an_output_table_of_its_own_is_refused(polylm, tmp_path):
     assert polylm("info", tmp_path).refused("output table")
 
 
-def test_a_name_is_downloaded_once_and_then_works_offline(polylm, hub):
-    assert polylm("info", "hf://team/tiny").status == 0 and hub.downloads
-    hub.downloads.clear()
-    assert polylm("info", "hf://team/tiny").status == polylm("info", f"hf://team/tiny@{hub.revision}").status == 0
-    assert polylm("info", "team/tiny").refused("does not exist") and not hub.downloads
-    assert polylm("info", "hf://team/absent").refused("cannot download hf://team/absent")
-    assert polylm("info", "hf://../../etc").refused("hf://org/name")
+@pytest.mark.parametrize(
+    "family, change",
+    [
+        ("xlm-roberta", with_setting(model_type="camembert", architectures=["CamembertForMaskedLM"])),
+        ("bert", with_no_setting("model_type")),
+        ("xlm-roberta", with_no_setting("model_type")),
+        ("roberta", with_no_setting("pad_token_id")),
+        ("bert", lambda folder: (folder / "bert_model.ckpt.index").write_bytes(b"")),
+    ],
+)
+def test_harmless_differences_change_nothing(tmp_path, family, change):
+    save_encoder(tmp_path, family)
+    before = probabilities(polylm_torch.load(tmp_path))
+    change(tmp_path)
+    np.testing.assert_array_equal(probabilities(polylm_torch.load(tmp_path)), before)
+
+
+@pytest.mark.parametrize(
+    "family, cased, settings",
+    [
+        ("bert", False, {"tokenizer_class": "BertTokenizer", "do_lower_case": False}),
+        ("bert", True, {"tokenizer_class": "BertTokenizer", "do_lower_case": True, "strip_accents": False}),
+        ("roberta", False, {"tokenizer_class": "RobertaTokenizer", "add_prefix_space": True}),
+    ],
+)
+def test_the_tokenisers_settings_count_as_they_do_in_transformers(tmp_path, family, cased, settings):
+    import transformers
+
+    save_encoder(tmp_path, family, cased)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    model = polylm_torch.load(tmp_path)
+    text = "The Bank café 银行"
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path).encode(text, add_special_tokens=False)
+    assert model.vocabulary.encode(model.stream.read(text).tokens) == theirs
+
+
+def test_substitutes_for_a_first_word_count_its_spelling_without_a_space(tmp_path):
+    save_encoder(tmp_path, "roberta")
+    model = polylm_torch.load(tmp_path)
+    (of_tokens,) = token_probabilities(model, [query_about(model, "otter swam", "otter")])
+    (substitute,) = model.substitutes("otter swam", "otter", candidates=["the"])
+    spellings = model.vocabulary.encode(["the", ATTACHED + "the"])
+    assert substitute.probability == pytest.approx(of_tokens[spellings].sum())
+
+
+def test_a_language_may_have_its_code_of_three_letters(encoder):
+    assert polylm_torch.load(encoder).in_language("deu").stream.language == "de"
 
 
 def test_a_run_never_writes_into_its_folder(polylm, encoder):

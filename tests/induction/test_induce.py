@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -157,7 +158,7 @@ def test_a_slim_model_needs_the_very_encoder_and_fetches_nothing_itself(polylm, 
     (config,) = hub.cache.rglob("config.json")
     edit(config, '"num_attention_heads": 2', '"num_attention_heads": 4')
     assert polylm("info", slim).refused("not the file that this model's senses were made for")
-    config.unlink()
+    shutil.rmtree(hub.cache)
     hub.downloads.clear()
     assert polylm("info", slim).refused(f"polylm download hf://team/tiny@{hub.revision}") and not hub.downloads
     assert polylm("download", f"hf://team/tiny@{hub.revision}").status == polylm("info", slim).status == 0
@@ -199,3 +200,14 @@ def test_senses_leave_the_encoders_predictions_as_they_were(encoder, induced):
         for model in (polylm_torch.load(encoder), polylm_torch.load(induced), again)
     )
     assert again.n_senses("bank") > 1 and after == [pytest.approx(before, rel=1e-3)] * 2
+
+
+def test_once_it_is_trained_it_predicts_with_its_own_biases(train, induced, tmp_path):
+    assert train("run", "--init_from", induced, "--nouse_disambiguation_layer", "--steps=2").status == 0
+    model = polylm_torch.load(tmp_path / "run")
+    (substitute,) = model.substitutes("a steep bank", "bank", candidates=["bank"])
+    r = torch.from_numpy(model.encode("a steep bank", "bank"))
+    inventory = model.network.inventory()
+    of_senses = (inventory.embeddings @ r + inventory.output_biases).softmax(0)
+    expected = of_senses[model.network.sense_rows[model.word_id("bank")]].sum().item()
+    assert substitute.probability == pytest.approx(expected, rel=1e-4)

@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -236,3 +237,18 @@ def test_a_word_that_the_tagger_left_inflected_is_repaired(mini):
     assert mini.stream.tokens("The Hot Springs") == ["the", "hot", "springs"]
     repaired = mini.disambiguate(["the", "hot", "spring", "<PL>"], 2)
     np.testing.assert_allclose(mini.disambiguate("The Hot Springs", "spring"), repaired, atol=1e-6)
+
+
+def test_the_memory_for_a_tag_falls_as_one_line_grows():
+    model = polylm_torch.load(TOY)
+    sentences = TOY_CORPUS.read_text().splitlines()[:1500]
+
+    def peak(text):
+        tracemalloc.start()
+        n_tags = len(model.tag(text))
+        _, size = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return size / n_tags
+
+    peak(sentences[0] + " bank")  # which loads what is kept
+    assert peak(" ".join(sentences * 3)) < peak(" ".join(sentences))

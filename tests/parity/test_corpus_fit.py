@@ -30,6 +30,12 @@ def shuffled(words):
     return np.r_[np.random.default_rng(0).permutation(words[:1200]), words[1200:]]
 
 
+def alphabetic_shuffled(words):
+    places = [index for index, word in enumerate(words) if word.isalpha()][:800]
+    words[places] = np.random.default_rng(0).permutation(words[places])
+    return words
+
+
 def moved_by_one(words):
     return np.roll(words, 1)
 
@@ -54,9 +60,18 @@ def test_text_of_another_kind_and_too_little_text_are_no_evidence(fit):
     assert not fit(read_checkpoint(TOY), "the judge liked the court .\n", shuffled).objection
 
 
+def test_punctuation_does_not_vouch_for_the_words(fit):
+    mini = read_checkpoint("wiki-mini")
+    text = "\n".join(" ".join(mini.model.stream.tokens(line)) for line in OTHER_TEXT.splitlines())
+    assert fit(mini, text).predicts_well
+    assert fit(mini, text, alphabetic_shuffled).objection
+
+
 @needs_shared
 def test_on_real_text(fit):
     wiki = read_checkpoint(SHARED / "original/wiki")
     text = lzma.decompress((SHARED / "data/corpora/wikitext-2/valid.txt.xz").read_bytes()).decode()
     assert fit(wiki, text, shuffled).objection and fit(wiki, text, moved_by_one).objection
+    other_text = lzma.decompress((SHARED / "data/corpora/wikitext-2/test.txt.xz").read_bytes()).decode()
+    assert fit(wiki, other_text, alphabetic_shuffled).objection
     assert not any(fit(wiki, right).objection for right in (text, OTHER_TEXT, TOY_CORPUS.read_text()))

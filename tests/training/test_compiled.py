@@ -41,7 +41,7 @@ def test_a_run_compiles_one_graph_for_each_length_and_resumes_exactly(graphs, mo
     assert len(shapes) > 20 and graphs.frame_count == compiled.N_LENGTHS
     (tmp_path / "resumed").mkdir()
     (tmp_path / "straight/step-30").rename(tmp_path / "resumed/step-30")
-    assert train("resumed", *flags).status == 0
+    assert train("resumed", "--steps=60").status == 0  # the run knows that it is compiled
     assert_same_state(tmp_path / "resumed", tmp_path / "straight")
 
 

@@ -106,7 +106,9 @@ def test_a_lock_left_behind_says_how_to_get_out(train, tmp_path, monkeypatch):
 
 def test_a_model_under_another_steps_name_does_not_take_the_run_over(train, polylm, tmp_path):
     train("run", *TINY, "--steps=2")
-    polylm("export", tmp_path / "run", "--format=compact", tmp_path / "run/step-9999")
+    assert polylm("export", tmp_path / "run", "--format=compact", tmp_path / "run/step-9999").refused("pass for one")
+    polylm("export", tmp_path / "run", "--format=compact", tmp_path / "compact")
+    (tmp_path / "compact").rename(tmp_path / "run/step-9999")
     assert train("run", "--steps=4").refused("step-9999 holds step 2") and steps_in(tmp_path / "run") == [2, 9999]
 
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _HELD_OUT = 5  # one document in so many, where the data has no test set
 _UNITS_A_PIECE = 10  # of a document that is cut up for that
+_LEAST_COPIED = 40  # characters
 _MAIL_HEADERS = re.compile(r"([\w-]+:.*\n([ \t].*\S.*\n)*)+")
 
 
@@ -40,31 +41,76 @@ class LabelledData(NamedTuple):
 
 
 def read_labelled(data: Path, options: ProbeOptions, only_words: bool = False) -> LabelledData:
-    parts: dict[str, list[Units]] = defaultdict(list)
+    by_file: dict[DataFile, list[Units]] = {}
     with data_files(data, options.encoding) as files:
         if treebanks := {file: list(read_treebank(file.lines(), file.path)) for file in files if _is_conllu(file)}:
             level = "word"
             column = options.tags or _usual_column(next(iter(treebanks.values())))
             for file, sentences in treebanks.items():
-                parts[part_named(file.place)] += _documents(sentences, column)
+                by_file[file] = _documents(sentences, column)
         elif only_words:
             raise InputError(f"{data} holds no CoNLL-U file (*.conllu), and no WSD corpus (*.data.xml)")
         elif dialogues := _dialogue_files(files):
             level = "utterance"
             for file, mark in dialogues.items():
-                parts[part_named(file.place)].append(_dialogue(file, mark))
+                by_file[file] = [_dialogue(file, mark)]
             if others := [file for file in files if file not in dialogues]:
                 log.info("passing over %d files that are no dialogues, such as %s", len(others), others[0].path.name)
         else:
             level = "document"
             for file in (file for file in files if len(file.place) > 1):
-                parts[part_named(file.place[:-2])].append([LabelledText(_without_headers(file), file.place[-2])])
+                by_file[file] = [[LabelledText(_without_headers(file), file.place[-2])]]
+    parts = _parts(by_file, level)
     if not any(parts.values()):
         raise InputError(
             f"{data} holds no CoNLL-U, no `speaker|text|tag` lines (commas or semicolons need the name .csv), "
             "and no folder of documents for a label"
         )
     return LabelledData(level, _with_train_and_test({name: part for name, part in parts.items() if part}, data))
+
+
+def _parts(by_file: Mapping[DataFile, list[Units]], level: str) -> dict[str, list[Units]]:
+    """Training gets nothing from a file that copies the held-out text, whatever that file is called."""
+    # A document's last two names are its label and its own.
+    names = {file: part_named(file.place[:-2] if level == "document" else file.place) for file in by_file}
+    parts: dict[str, list[Units]] = defaultdict(list)
+    for file, documents in by_file.items():
+        if names[file] != "train":
+            parts[names[file]] += documents
+    held_out = [_texts(parts[name]) for name in ("test", "dev") if name in parts]
+    copies = []
+    for file in (file for file in by_file if names[file] == "train"):
+        documents = by_file[file]
+        if any(_is_copy(_texts(documents), texts) for texts in held_out):
+            copies.append(file)
+            documents = [_without(document, held_out) for document in documents]
+            documents = list(filter(None, documents))
+        parts["train"] += documents
+    if copies and not parts["train"]:
+        raise InputError(f"nothing is left to train on: {copies[0].path} and any others repeat the held-out text")
+    if copies:
+        log.info("%d files repeat held-out text, which is not trained on; one is %s", len(copies), copies[0].path)
+    return parts
+
+
+def _text(unit: TaggedSentence | LabelledText) -> str:
+    return " ".join(unit.words if isinstance(unit, TaggedSentence) else unit.text.split())
+
+
+def _texts(documents: Sequence[Units]) -> set[str]:
+    return {_text(unit) for document in documents for unit in document}
+
+
+def _is_copy(texts: set[str], held_out: set[str]) -> bool:
+    """Whether most of either is in the other. Short ones, such as `Thank you .`, are said again without copying."""
+    shared = sum(map(len, texts & held_out))
+    if shared < _LEAST_COPIED:
+        return False
+    return 2 * shared > sum(map(len, texts)) or 2 * shared > sum(map(len, held_out))
+
+
+def _without(document: Units, held_out: Sequence[set[str]]) -> Units:
+    return [unit for unit in document if not any(_text(unit) in texts for texts in held_out)]
 
 
 def _with_train_and_test(parts: dict[str, list[Units]], data: Path) -> dict[str, list[Units]]:

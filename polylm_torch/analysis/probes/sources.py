@@ -59,4 +59,9 @@ def _below(root: Path) -> list[tuple[Path, tuple[str, ...]]]:
     if not root.is_dir():
         return [(root, ())]
     found = ((path, path.relative_to(root).parts) for path in sorted(root.rglob("*")) if path.is_file())
-    return [(path, place) for path, place in found if not any(name.startswith(".") for name in place)]
+    return [(path, place) for path, place in found if not any(map(_is_passed_over, place))]
+
+
+def _is_passed_over(name: str) -> bool:
+    """A UD treebank keeps the sources of all its sets in `not-to-release`."""
+    return name.startswith(".") or name in ("not-to-release", "__MACOSX")

@@ -11,10 +11,10 @@ from polylm_torch.checkpoint.tensorflow.bundle import write_bundle
 from polylm_torch.checkpoint.tensorflow.flags import format_flags
 from polylm_torch.checkpoint.tensorflow.names import export_variables
 from polylm_torch.errors import InputError
-from polylm_torch.files import new_folder, write_text
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Vocabulary
 from polylm_torch.text.vocabulary_files import format_counts, without_spaces
+from polylm_torch.writing import new_folder, write_text
 
 FURTHER_STEPS = 10_000  # that the flags allow a model whose schedule has ended
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from polylm_torch.model.ops import compiled, plain
 from polylm_torch.model.ops.cpu import attention as cpu_attention
 from polylm_torch.model.ops.cpu import dense, dropout, logsumexp, table
+from polylm_torch.model.ops.cpu import forks as forks  # which makes forking safe, once it is imported
 
 PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
 

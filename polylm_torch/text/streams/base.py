@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
+from polylm_torch.pickling import WithoutCaches
 from polylm_torch.text.tokeniser import Token
 from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Spelling
 from polylm_torch.text.words import SEGMENT_FIRST, UNSPACED
@@ -37,7 +38,7 @@ class Sentence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TokenStream(ABC):
+class TokenStream(WithoutCaches, ABC):
     """A model saves its stream's name and fields, so the fields must be ones that JSON can hold."""
 
     name: ClassVar[str]

@@ -11,7 +11,6 @@ import torch
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.corpus.counting import count_tokens
 from polylm_torch.corpus.prepare import stream_of
-from polylm_torch.files import write_text
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.languages import checked_language
 from polylm_torch.text.streams import STREAMS, recognise
@@ -20,6 +19,7 @@ from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, TokenCount
 from polylm_torch.text.vocabulary_files import format_counts, read_counts
 from polylm_torch.training.job import Job
 from polylm_torch.training.stage import Stage
+from polylm_torch.writing import write_text
 
 log = logging.getLogger(__name__)
 

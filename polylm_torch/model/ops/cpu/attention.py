@@ -38,7 +38,7 @@ def _for_inference(qkv: Tensor, key_bias: Tensor, n_heads: int) -> Tensor:
 def _loops() -> Any:
     try:
         return import_module("polylm_torch.model.ops.cpu.attention_loops")
-    except (ImportError, RuntimeError):  # Numba has no build for this Python, or no folder for its cache
+    except ImportError:  # Numba has no build for this Python
         return None
 
 
@@ -51,8 +51,8 @@ class _Attention(torch.autograd.Function):
         ctx.save_for_backward(qkv, key_bias, dropped)
         ctx.gain = np.float32(1 / (1 - rate))
         context = torch.empty(B, L, H, width, dtype=torch.float32)
-        with _loops().torchs_threads():
-            _loops().forward(_array(qkv), _array(key_bias), dropped.numpy(), ctx.gain, context.numpy())
+        inputs = _array(qkv), _array(key_bias), dropped.numpy(), ctx.gain
+        _loops().run(_loops().forward, *inputs, context.numpy())
         return context.to(qkv.dtype)
 
     @staticmethod
@@ -60,8 +60,8 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         qkv, key_bias, dropped = ctx.saved_tensors
         result = torch.empty(qkv.shape, dtype=torch.float32)
-        with _loops().torchs_threads():
-            _loops().backward(_array(qkv), _array(key_bias), dropped.numpy(), ctx.gain, _array(grad), result.numpy())
+        inputs = _array(qkv), _array(key_bias), dropped.numpy(), ctx.gain
+        _loops().run(_loops().backward, *inputs, _array(grad), result.numpy())
         return result.to(qkv.dtype), None, None
 
 

@@ -6,18 +6,46 @@ ascending flat positions in the probabilities [B, H, L, L]. `gain` makes up for 
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from numba import njit, prange
+from numba.core.caching import FunctionCache
 from numpy import float32, ndarray
 
+from polylm_torch.model.ops.cpu.forks import is_forked
+
+
+class _Cache(FunctionCache):
+    """It only saves time, so a file that is damaged or a disk that is full stops nothing."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
+def _jitted(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = njit(**options)(function)
+    with suppress(RuntimeError, OSError):  # there is no folder for a cache
+        dispatcher._cache = _Cache(function)  # as `cache=True` does with Numba's own
+    return dispatcher
+
+
 # Sums may be reordered, which lets them use vector instructions. Infinities and NaN keep their meaning.
-_compiled: Callable[..., Any] = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-_parallel: Callable[..., Any] = njit(cache=True, nogil=True, parallel=True)
+_compiled = partial(_jitted, error_model="numpy", fastmath={"reassoc", "contract"})
+_parallel = partial(_jitted, nogil=True, parallel=True)
 _TURN = threading.Lock()
 
 _MOST_TERMS = 1 << 18  # in a product. For more, OpenBLAS would start threads of its own.
@@ -41,8 +69,17 @@ def backward(
         _backward_head(np.int64(index), qkv, key_bias, dropped, gain, grad_context, grad_qkv)
 
 
+def run(loop: Any, *arguments: Any) -> None:
+    """`forward` or `backward`. The heads are independent, so the result is the same in any number of threads."""
+    if is_forked():
+        loop.py_func(*arguments)  # the same loop, in Python, over the same compiled code
+        return
+    with _torchs_threads():
+        loop(*arguments)
+
+
 @contextmanager
-def torchs_threads() -> Iterator[None]:
+def _torchs_threads() -> Iterator[None]:
     """As many as PyTorch may use. One caller at a time, since some of Numba's thread pools can serve no more."""
     with _TURN:
         wanted, before = torch.get_num_threads(), numba.get_num_threads()
