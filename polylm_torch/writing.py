@@ -42,13 +42,19 @@ def require_writable(path: Path) -> None:
 
 def require_empty(folder: Path) -> None:
     """What a process left there when it was killed while filling it does not count."""
-    if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - _leftovers(folder)):
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} exists and is not a folder; choose a new folder")
+    if folder.exists() and set(folder.iterdir()) - _leftovers(folder):
         raise InputError(f"{folder} exists and is not empty; choose a new folder")
 
 
 def is_stream(path: Path) -> bool:
     """Whether it can be added to but not replaced: a pipe, a device, or wherever standard output goes."""
     return (path.exists() and not path.is_file() and not path.is_dir()) or _own_descriptor(path) is not None
+
+
+def is_standard_output(path: Path) -> bool:
+    return _own_descriptor(path) == 1
 
 
 def partial_name(path: Path) -> Path:

@@ -78,7 +78,7 @@ def _require_apart(files: list[Path], folders: list[Path]) -> None:
     """From each other, and from any model."""
     for first, second in combinations([*files, *folders], 2):
         if first.resolve() == second.resolve() and not is_stream(first):
-            raise InputError(f"{first} and {second} are one file, so one output would overwrite the other")
+            raise InputError(f"two outputs go to {second}, so one would overwrite the other")
     for path in *files, *folders:
         # Even one that this call would not read, such as the optimiser's.
         if is_model_file(path) or is_model_file(path.resolve()):

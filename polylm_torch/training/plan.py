@@ -18,6 +18,7 @@ from polylm_torch.errors import DescriptionError, InputError
 from polylm_torch.files import read_lines
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.sense_model import build_network
+from polylm_torch.text.languages import language_code
 from polylm_torch.text.streams import new_stream
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
 from polylm_torch.training.curriculum import require_room
@@ -173,7 +174,7 @@ def _require_no_contradiction(start: RunState, job: Job, changeable: list[str], 
             fixed[name] = getattr(start.checkpoint.training.options, name)
     asked = _flags(job)
     asked["token_stream"] = job.token_stream or model.stream.name
-    asked["language"] = job.language or model.stream.language
+    asked["language"] = language_code(job.language or model.stream.language)
     for name, value in asked.items():
         if name in fixed and name not in changeable and value != fixed[name]:
             raise InputError(f"--{name}={value} contradicts the checkpoint in {source}, which has {fixed[name]}")

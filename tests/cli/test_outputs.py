@@ -127,3 +127,15 @@ def test_a_run_that_was_killed_while_filling_an_empty_folder_can_be_run_again(po
     assert polylm(*INDUCE, "--out", "model").status == 0
     assert polylm("info", "model").status == 0
     assert not list(Path("model").glob(".*"))
+
+
+def test_a_file_is_not_given_a_folders_name(polylm):
+    assert polylm("info", TOY, "--json", "figures/").refused("names a folder")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/stdout"), reason="needs /dev/stdout")
+def test_figures_can_be_piped():
+    status, out, err = finish(start("-m", "polylm_torch", "info", TOY, "--json", "/dev/stdout"))
+    assert status == 0
+    assert json.loads(out)["global_step"] == 6000
+    assert "checkpoint file" in err

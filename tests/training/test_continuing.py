@@ -126,3 +126,7 @@ def test_the_command_for_starting_anew_keeps_the_users_flags(train, polylm, tmp_
     result = train("run", "--steps=2", "--corpus_path", tmp_path / "text", "--extend_vocab")
     assert result.status == 2 and polylm(*shlex.split(result.err.splitlines()[-1])[1:]).status == 0
     assert "zebra" in read_checkpoint(tmp_path / "run-continued").model
+
+
+def test_the_models_language_may_be_named_by_its_other_code(train):
+    assert train("run", "--init_from", TOY, "--language=eng", "--steps=1").status == 0

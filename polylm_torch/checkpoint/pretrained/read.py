@@ -92,7 +92,10 @@ def _whole(described: Mapping[str, Any], key: str, name: object) -> int:
 def _config(described: Mapping[str, Any], family: Family, first_position: int, name: object) -> ModelConfig:
     sizes: dict[str, Any] = {flag: _whole(described, key, name) for flag, key in family.sizes.items()}
     if sizes["bert_intermediate_size"] < 3 * sizes["embedding_size"]:
-        raise InputError(f"{name}: its head fits in a layer only if the intermediate size is 3 times the width or more")
+        raise InputError(
+            f"{name} has an intermediate size of {sizes['bert_intermediate_size']} and a width of "
+            f"{sizes['embedding_size']}. PolyLM needs 3 times the width or more, to hold the masked-LM head in a layer"
+        )
     sizes["n_prediction_layers"] += 1  # the head
     n_positions = _whole(described, "max_position_embeddings", name) - first_position
     max_seq_len = min(ModelConfig.max_seq_len, n_positions)
