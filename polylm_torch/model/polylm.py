@@ -23,7 +23,7 @@ from polylm_torch.model.batch import Batch
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.contextualisers import CONTEXTUALISERS
 from polylm_torch.model.contextualisers.base import Contextualiser, at_positions
-from polylm_torch.model.dropout import NO_DROPOUT, Dropout
+from polylm_torch.model.dropout import NO_DROPOUT, Dropout, Masks
 from polylm_torch.model.prism import through_prism
 from polylm_torch.model.senses import Inventory, sense_table
 
@@ -118,7 +118,7 @@ class PolyLM(nn.Module):
     def forward(self, batch: Batch, dropout: Dropout | None = None, with_stages: bool = False) -> Outputs:
         """Unless `dropout` is given, it follows the module's mode and draws from torch's generator."""
         if dropout is None:
-            dropout = Dropout(self.config.dropout) if self.training else NO_DROPOUT
+            dropout = Dropout(self.config.dropout, Masks()) if self.training else NO_DROPOUT
         inventory = self.inventory()
         r, stages = self.predict(inventory, batch.masked, batch.lengths, batch.target_positions, dropout)
         qd = None

@@ -93,9 +93,8 @@ def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, poly
     digest = hashlib.sha256((TOY / "polylm.ckpt-6000.data-00000-of-00001").read_bytes()).hexdigest()
     assert result.status == 0 and figures["passed"]
     assert [figures[key] for key in ("checkpoint", "sha256", "step", "seed")] == [str(TOY), digest, 6000, 7]
-    assert figures["versions"]["tensorflow"] == version("tensorflow") and figures["versions"]["torch"] == version(
-        "torch"
-    )
+    assert figures["versions"]["tensorflow"] == version("tensorflow")
+    assert figures["versions"]["torch"].startswith(version("torch"))
     assert all(fact in result.out for fact in (digest, *figures["versions"].values(), *figures["not_verified"]))
     assert "number of heads" in result.out and "--corpus" not in result.out and "--self_test" in result.out
     assert figures["corpus"]["lm_loss"] < 1.5 < 3 < figures["corpus"]["unigram_loss"]

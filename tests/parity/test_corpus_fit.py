@@ -74,4 +74,5 @@ def test_on_real_text(fit):
     assert fit(wiki, text, shuffled).objection and fit(wiki, text, moved_by_one).objection
     other_text = lzma.decompress((SHARED / "data/corpora/wikitext-2/test.txt.xz").read_bytes()).decode()
     assert fit(wiki, other_text, alphabetic_shuffled).objection
+    assert not fit(wiki, other_text).predicts_well  # it has learned little but punctuation
     assert not any(fit(wiki, right).objection for right in (text, OTHER_TEXT, TOY_CORPUS.read_text()))
