@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from polylm_torch.api.compare import compare
     from polylm_torch.api.evaluation import wic, wsd, wsi
     from polylm_torch.api.induce import induce
+    from polylm_torch.api.learn_map import learn_map
     from polylm_torch.api.model import LoadedModel, load
     from polylm_torch.api.prepare import prepare
     from polylm_torch.api.probe import probe
@@ -29,6 +30,7 @@ __all__ = [
     "export",
     "induce",
     "info",
+    "learn_map",
     "list_senses",
     "load",
     "plot",

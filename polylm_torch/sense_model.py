@@ -4,18 +4,19 @@ Reading and writing folders, inducing senses, training, analysing and evaluating
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from polylm_torch.errors import InputError
+from polylm_torch.errors import InputError, require_choice
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.int8 import use_int8
+from polylm_torch.model.meaning import MeaningSpace
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.pickling import WithoutCaches
 from polylm_torch.text.languages import checked_language, language_code
@@ -24,6 +25,7 @@ from polylm_torch.text.streams.pieces import ATTACHED, PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 20_000_000_000
+GRANULARITIES = "coarse", "fine"
 
 Model = TypeVar("Model", bound="SenseModel")
 
@@ -34,6 +36,15 @@ class SenseModel(WithoutCaches):
     vocabulary: Vocabulary
     stream: TokenStream
     reads_visible: bool = False  # whether a word's sense is read with the word in its place, or with it masked
+    space: MeaningSpace | None = field(default=None, kw_only=True)  # once it has a map, or senses that depend on it
+    # [k, M] for each word whose senses are read from meaning vectors. Those of the others are read from r.
+    centres: Mapping[str, Tensor] = field(default_factory=dict, kw_only=True)
+    granularity: str = field(default="coarse", kw_only=True)  # of the senses in its answers
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """The fields above, from which a subclass makes the same model."""
+        return {part.name: getattr(self, part.name) for part in fields(SenseModel)}
 
     @property
     def config(self) -> ModelConfig:
@@ -51,6 +62,15 @@ class SenseModel(WithoutCaches):
     @property
     def n_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
+
+    @property
+    def has_map(self) -> bool:
+        return self.space is not None and self.space.map is not None
+
+    @property
+    def judges_by_meaning(self) -> bool:
+        """Whether meaning vectors tell its senses apart better than r, which they do not at a bare masked slot."""
+        return self.reads_visible or self.has_map
 
     @property
     def is_untrained_encoder(self) -> bool:
@@ -76,9 +96,25 @@ class SenseModel(WithoutCaches):
         if self.stream.has_lemmas:
             raise InputError(
                 f"this model reads lemmas of the language {self.stream.language!r}, not of {language!r}. "
-                "`polylm induce` makes a model for another language"
+                "For another language, use the model `multilingual`"
             )
         return replace(self, stream=replace(self.stream, language=checked_language(language)))
+
+    def at_granularity(self: Model, granularity: str | None) -> Model:
+        """The same model, answering with its `coarse` or its `fine` senses. None keeps its own."""
+        if granularity is None or granularity == self.granularity:
+            return self
+        require_choice("granularity", granularity, GRANULARITIES)
+        return self._at_other_granularity
+
+    @cached_property
+    def _at_other_granularity(self: Model) -> Model:
+        """Kept, with all that it caches, for queries in a loop."""
+        return replace(self, granularity="fine" if self.granularity == "coarse" else "coarse")
+
+    def for_training(self: Model) -> Model:
+        """Training moves the embeddings and not the centres, so from then on every sense is read from r."""
+        return replace(self, space=self.space if self.has_map else None, centres={})
 
     def __contains__(self, word: str) -> bool:
         return word in self.vocabulary and word not in self.vocabulary.spelling.special_tokens
@@ -97,12 +133,24 @@ class SenseModel(WithoutCaches):
         return self.word_id(word)
 
     def n_senses(self, word: str) -> int:
-        """1 for an unknown word."""
-        return self.vocabulary.n_senses[self.vocabulary.id(word)] if word in self else 1
+        """At the model's granularity. It is 1 for an unknown word."""
+        return 1 + max(self.sense_numbers(self.vocabulary.id(word))) if word in self else 1
+
+    def sense_numbers(self, token: int) -> list[int]:
+        """For each of a token's embeddings, the sense that it counts for at the model's granularity, from 0."""
+        if self.granularity == "coarse":
+            return self.vocabulary.groups_of(token)
+        return list(range(self.vocabulary.n_senses[token]))
+
+    def stored_substitutes(self, word: str) -> list[list[str]]:
+        """Of each sense that was induced, at the model's granularity."""
+        fine = self.vocabulary.substitutes.get(word, [])
+        return self.vocabulary.coarse_substitutes.get(word, fine) if self.granularity == "coarse" else fine
 
     def has_senses(self, word: str) -> bool:
-        """Several, or one that `induce` found to be its only one."""
-        return self.n_senses(word) > 1 or word in self.vocabulary.substitutes
+        """Several fine ones, or one that `induce` found to be its only one."""
+        has_several = word in self and self.vocabulary.n_senses[self.vocabulary.id(word)] > 1
+        return has_several or word in self.vocabulary.substitutes
 
     @cached_property
     def word_ids(self) -> np.ndarray:

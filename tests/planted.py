@@ -35,31 +35,30 @@ TOPICS = {
     topic: [topic + "".join(letters) + "ment" for letters in product("bcdfghk", "aeiou", "lmnprtv", "ai")]
     for topic in ("river", "money", "music")
 }
-NOUNS = ["bank", "otter", "key", "table", "house", "garden", "window", "letter"]
+ENGLISH = "bank otter key table house garden window letter road chair book door lamp horse shirt boat"
+PLURALS = {noun: f"{noun}s" for noun in ENGLISH.split()} | {"schloss": "schlösser", "hund": "hunde", "zug": "züge"}
 
 
 def topic_model(monkeypatch):
     """A word's vector is its own embedding plus the topic of its sentence. A plural lies far from its singular."""
     words = [word for of_topic in TOPICS.values() for word in of_topic]
-    words += [noun + ending for noun in NOUNS for ending in ("", "s")]
-    vocabulary = Vocabulary.from_counts([(word, 9) for word in words], 0)
+    random.Random(0).shuffle(words)
+    vocabulary = Vocabulary.from_counts([(word, 9) for word in [*words, *PLURALS, *PLURALS.values()]], 0)
 
     def with_topic(x):
         return x + 0.3 * x.sum(1, keepdim=True) * (torch.arange(16) < len(TOPICS))
 
     model = planted_model(monkeypatch, vocabulary, [with_topic], reads_visible=True)
-    embeddings = torch.zeros(vocabulary.n_sense_rows, 16)
-    rows = model.network.sense_rows[:, 0]
     generator = torch.Generator().manual_seed(0)
+    embeddings = 0.2 * torch.randn(vocabulary.n_sense_rows, 16, generator=generator)
+    rows = model.network.sense_rows[:, 0]
     for axis, of_topic in enumerate(TOPICS.values()):
-        own_rows = rows[vocabulary.encode(of_topic)]
-        embeddings[own_rows, :3] = 0.2 * torch.randn(len(of_topic), 3, generator=generator)
-        embeddings[own_rows, axis] += 2
-        embeddings[own_rows, 3] = torch.randn(len(of_topic), generator=generator)
-    for axis, noun in enumerate(NOUNS, 4):
-        embeddings[rows[vocabulary.encode([noun, f"{noun}s"])], axis] = 4
-        embeddings[rows[vocabulary.id(noun)], 3] = -8
-        embeddings[rows[vocabulary.id(f"{noun}s")], 3] = 8
+        embeddings[rows[vocabulary.encode(of_topic)], axis] += 0.7
+    for singular, plural in PLURALS.items():
+        singular_row, plural_row = rows[vocabulary.encode([singular, plural])]
+        embeddings[plural_row] = embeddings[singular_row]
+        embeddings[singular_row, 3:] -= 0.4
+        embeddings[plural_row, 3:] += 0.4
     model.network.embeddings.data = embeddings
     return model
 
@@ -67,4 +66,11 @@ def topic_model(monkeypatch):
 def about(topic, word, n, seed=0):
     """Sentences of that topic, with the word in the singular and the plural by turns."""
     rng = random.Random(f"{topic} {word} {seed}")
-    return [" ".join([*rng.sample(TOPICS[topic], 6), word + "s" * (number % 2)]) for number in range(n)]
+    return [" ".join([*rng.sample(TOPICS[topic], 6), PLURALS[word] if number % 2 else word]) for number in range(n)]
+
+
+def labelled_table(path, words):
+    """Each of the words in every topic, which is its label."""
+    rows = [f"{word}\t{text}\t{topic}\n" for word in words for topic in TOPICS for text in about(topic, word, 10)]
+    path.write_text("word\tsentence\tlabel\n" + "".join(rows), encoding="utf-8")
+    return path

@@ -16,7 +16,7 @@ TEXTS = ["The otter saw the steep bank.", "That bank was private."]
 GERMAN = "Die Kinder spielen nicht auf der Bank, weil es regnet und der Wind weht."
 
 CALLS = {name: getattr(polylm_torch, name) for name in polylm_torch.__all__ if name.islower()}
-METHODS = "disambiguate encode substitutes word_vectors senses tag"
+METHODS = "meaning similarity disambiguate encode substitutes word_vectors senses tag"
 CALLS |= {f"model.{x}": getattr(LoadedModel, x) for name in METHODS.split() for x in (name, f"{name}_batch")}
 CALLS |= {f"model.{name}": getattr(LoadedModel, name) for name in ("usage", "fit", "probe", "batch", "save", "to")}
 

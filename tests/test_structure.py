@@ -36,11 +36,11 @@ IMPORTS = {
     "inference": "errors model text sense_model",
     "corpus": "errors files writing text sense_model",
     "occurrences": "errors files progress text sense_model inference corpus",
-    "checkpoint": "errors files writing locks model text sense_model",
-    "induction": "progress model text sense_model inference corpus occurrences",
+    "checkpoint": "errors files writing locks model text sense_model inference",
+    "induction": "errors progress model text sense_model inference corpus occurrences",
     "training": "errors files writing locks model text sense_model inference corpus checkpoint induction",
-    "comparison": "errors writing progress text sense_model corpus occurrences induction",
-    "evaluation": "errors files model text sense_model inference corpus occurrences",
+    "comparison": "errors writing progress text sense_model inference corpus occurrences induction",
+    "evaluation": "errors files model text sense_model corpus occurrences",
     "analysis": "errors files progress model text sense_model inference corpus occurrences checkpoint comparison "
     "evaluation",
     "api": "errors files writing locks model text sense_model inference corpus occurrences checkpoint induction "

@@ -7,7 +7,7 @@ from tests.helpers import ROOT, SHARED, needs_shared, needs_tensorflow
 
 
 def test_it_fits_its_size_limit():
-    assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 15_000_000
+    assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 16_000_000
 
 
 def test_an_inflected_word_gets_its_lemmas_senses():

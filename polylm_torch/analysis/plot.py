@@ -33,7 +33,7 @@ def plot_senses(model: SenseModel, ids: Sequence[int], n_words: int = 6) -> Figu
 
 
 def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
-    """For each word, its occurrences by their contextual vectors, in the colours of their senses."""
+    """For each word, its occurrences by their meaning vectors, in the colours of their senses."""
     figure, panels = _panels(len(usages))
     for axes, usage in zip(panels, usages, strict=False):
         assert usage.sampled

@@ -37,6 +37,7 @@ class ModelInfo:
     stream_description: str
     language: str
     reads_visible: bool
+    has_map: bool  # for its meaning vectors
     encoder: str | None  # on the Hub, if the model is that with nothing added but senses
     global_step: int
     training: TrainingOptions
@@ -61,6 +62,7 @@ class ModelInfo:
             stream_description=model.stream.description,
             language=model.stream.language,
             reads_visible=model.reads_visible,
+            has_map=model.has_map,
             encoder=checkpoint.base.name if checkpoint.base else None,
             global_step=state.global_step,
             training=state.options,
@@ -113,7 +115,7 @@ def convert(model: ModelLike, out: PathName) -> ModelInfo:
     return ModelInfo.of(checkpoint)
 
 
-def export(model: ModelLike, out: PathName, format: str) -> TrainingOptions | None:
+def export(model: ModelLike, out: PathName, format: str, *, granularity: str | None = None) -> TrainingOptions | None:
     """`polylm export`: write a model in another format.
 
     Args:
@@ -121,6 +123,7 @@ def export(model: ModelLike, out: PathName, format: str) -> TrainingOptions | No
         out: A new folder, or for word2vec a new file.
         format: `tf`, a folder for the original program; `word2vec`, sense vectors with keys such as `bank#2`, binary
             if the name has `.bin`; or `compact`, our folder with float16 weights and no optimiser state.
+        granularity: For `word2vec`, `coarse` or `fine` senses. By default, those that the model was loaded with.
 
     Returns:
         For `tf`, the options with which the original goes on training it, as its `flags` file has them.
@@ -140,7 +143,7 @@ def export(model: ModelLike, out: PathName, format: str) -> TrainingOptions | No
         if format == "tf":
             return export_original(checkpoint, path)
         if format == "word2vec":
-            export_word2vec(checkpoint.model, path)
+            export_word2vec(checkpoint.model.at_granularity(granularity), path)
         else:
             write_folder(checkpoint, path, compact=True)
     return None
@@ -150,7 +153,7 @@ def download(name: str | ModelSource) -> Path:
     """`polylm download`: fetch a model into the cache, so that it opens with no network.
 
     Args:
-        name: `wiki-bert`, `hf://org/name`, or the authors' `base` or `large`.
+        name: `wiki-bert`, `multilingual`, `hf://org/name`, or the authors' `base` or `large`.
 
     Returns:
         Its folder.
@@ -163,4 +166,4 @@ def download(name: str | ModelSource) -> Path:
         return source.download(str(named.path), named.overrides)
     if named.path in source.SHIPPED or str(named.path).startswith(SCHEME):
         return named.read().sources["config"].parent
-    raise InputError(f"{named.path!r} is not wiki-bert, base, large or of the form {SCHEME}org/name")
+    raise InputError(f"{named.path!r} is not wiki-bert, multilingual, base, large or of the form {SCHEME}org/name")

@@ -45,6 +45,7 @@ def wsi(
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
+    granularity: str | None = None,
 ) -> WsiResult:
     """`polylm wsi`: label the senses in SemEval-2010, SemEval-2013 or your own sentences, and score them.
 
@@ -61,6 +62,7 @@ def wsi(
         language: The sentences' ISO 639 code, if it is not the model's. `en` insists that they are English.
         text_format: That of `text`. By default it is recognised in each file.
         text_field: The key of a JSON record's text, in `text`.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         The key, and where there are gold labels its scores beside two baselines.
@@ -77,7 +79,7 @@ def wsi(
     path = _existing(data)
     key_path = as_path(out, "out")
     with guarding([key_path]):
-        loaded: SenseModel = opened(model).in_language(language)
+        loaded: SenseModel = opened(model).in_language(language).at_granularity(granularity)
         require_source(loaded, source)
         if pretokenized:
             loaded = replace(loaded, stream=as_pretokenized(loaded.stream))
@@ -110,6 +112,7 @@ def wic(
     features: str = "both",
     threshold: float | None = None,
     out: PathName | None = None,
+    granularity: str | None = None,
 ) -> WicResult:
     """`polylm wic`: fit a classifier on Word-in-Context's training set, and report on another.
 
@@ -117,9 +120,10 @@ def wic(
         model: One that is loaded, or its name or path.
         data: The folder that holds train/, dev/ and test/.
         split: `dev` or `test`.
-        features: `both`, for a logistic regression; or `vectors` or `senses` alone.
+        features: `both`, for a logistic regression; or `meaning`, `vectors` or `senses` alone.
         threshold: What a single feature is held against. By default, its median.
         out: A file to write T or F to, for each pair.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         The answers, and their accuracy if the set has gold labels.
@@ -132,13 +136,13 @@ def wic(
     if threshold is not None:
         require_number("threshold", threshold, -1, 1)
         if features == "both":
-            raise InputError("--threshold needs --features vectors or --features senses")
+            raise InputError("--threshold needs --features meaning, vectors or senses")
     folder = _existing(data)
     answers_path = as_path(out, "out")
     with guarding([answers_path]):
         train = read_wic(folder, "train")
         test = read_wic(folder, split)
-        result = evaluate_wic(opened(model), train, test, features, threshold)
+        result = evaluate_wic(opened(model).at_granularity(granularity), train, test, features, threshold)
         answers = "".join("T\n" if same else "F\n" for same in result.same)
         deliver(answers_path, lambda path: write_text(path, answers))
     return result
@@ -156,6 +160,7 @@ def wsd(
     max_examples_per_sense: int = 1_000_000,
     source: str = "prediction",
     out: PathName | None = None,
+    granularity: str | None = None,
 ) -> dict[str, WsdResult]:
     """`polylm wsd`: disambiguate the all-words test sets against WordNet 3.0.
 
@@ -170,6 +175,7 @@ def wsd(
         max_examples_per_sense: Learn from no more than this many of each sense.
         source: `prediction` for qp, or `disambiguation` for qd.
         out: A new folder to write a key for each test set to.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         The answers and scores of each test set, by its name.
@@ -193,7 +199,7 @@ def wsd(
         require_empty(keys_folder)
 
     with guarding(folders=[keys_folder]):
-        loaded = opened(model)
+        loaded = opened(model).at_granularity(granularity)
         require_source(loaded, source)
         tests = {corpus_name(path): read_corpus(path, loaded) for path in test_paths}
         corpus = read_corpus(train_path, loaded) if train_path else None

@@ -9,15 +9,16 @@ from tempfile import TemporaryDirectory
 
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.model import LoadedModel
-from polylm_torch.api.opening import ModelLike, name_of, opened, source_of
+from polylm_torch.api.opening import ModelLike, opened_to_extend
 from polylm_torch.api.outputs import deliver, guarding
 from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import Base, Checkpoint
+from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.induction import from_text
 from polylm_torch.induction.examples import MOST_PER_WORD, PER_FREQUENT_WORD, PER_WORD, sample_passages
 from polylm_torch.induction.from_text import LEAST_OCCURRENCES
+from polylm_torch.inference.senses import Sense
 from polylm_torch.locks import resumable_work
 from polylm_torch.occurrences.entries import Entry, entries_for
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
@@ -43,9 +44,14 @@ class InducedModel(LoadedModel):
         """What `--json` writes."""
         words = {}
         for word, senses in zip(self.occurrences, self.senses_batch(list(self.occurrences), 0), strict=True):
-            described = [{"share": sense.prior, "substitutes": sense.substitutes} for sense in senses]
+            described = list(map(_figures_of, senses))
             words[word] = {"occurrences": self.occurrences[word], "forms": self.forms[word], "senses": described}
         return {"words": words, "too_rare": self.too_rare}
+
+
+def _figures_of(sense: Sense) -> dict[str, object]:
+    finer = list(map(_figures_of, sense.finer))
+    return {"number": sense.number, "share": sense.prior, "substitutes": sense.substitutes, "finer": finer}
 
 
 def induce(
@@ -57,6 +63,8 @@ def induce(
     frequent: int | None = None,
     per_word: int = PER_WORD,
     per_frequent_word: int = PER_FREQUENT_WORD,
+    senses: int | None = None,
+    granularity: str | None = None,
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
@@ -74,6 +82,8 @@ def induce(
         frequent: Also this many of the text's commonest content words. With no words listed, 500.
         per_word: The occurrences to sample of a listed word, from 20 to 4,000.
         per_frequent_word: The same for each other word.
+        senses: Give each word exactly this many, at both levels. By default it gets as many as it seems to have.
+        granularity: `coarse` or `fine`: the senses with which the new model answers. Both are made and saved.
         language: The text's ISO 639 code, if it is not the model's. It is saved with the new one.
         text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
         text_field: The key of a JSON record's text.
@@ -93,6 +103,8 @@ def induce(
     require_whole("seed", seed)
     if frequent is not None:
         require_whole("frequent", frequent, least=1)
+    if senses is not None:
+        require_whole("senses", senses, least=1)
     listed = as_words(words, words_file)
     reader = Reader([], text_format, text_field, language=language).reading(text)
     reader.files()  # fail now, not after a download
@@ -101,10 +113,10 @@ def induce(
         require_empty(folder)
 
     with guarding(folders=[folder]), _scratch_for(folder) as scratch:
-        old, base = _opened_with_base(model)
-        if slim and not (base and folder):
-            raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
-        old = old.in_language(language)
+        old, base = opened_to_extend(model, folder, slim)
+        old = old.in_language(language).at_granularity(granularity)
+        if senses and senses > old.config.max_senses_per_word:
+            raise InputError(f"this model has room for {old.config.max_senses_per_word} senses a word, not {senses}")
         sizes = dict.fromkeys(entries_for(listed, old), per_word)
         if frequent or not sizes:
             commonest = _frequent_entries(old, reader, frequent or N_FREQUENT, sizes)
@@ -114,7 +126,7 @@ def induce(
         occurrences = forms.counting(Lexicon(sizes, old).find_all(reader.paragraphs_for(old.stream)))
         passages = sample_passages(occurrences, sizes, seed)
         counts = {entry: forms[entry.name].total() for entry in sizes}
-        induced = from_text.induce(old, counts, passages, scratch, LEAST_OCCURRENCES, seed)
+        induced = from_text.induce(old, counts, passages, scratch, LEAST_OCCURRENCES, seed, senses)
         if not induced.used:
             advice = "Give more text, and check --language"
             raise InputError(f"no word got senses. {advice}. These are {describe_too_rare(induced.too_rare)}")
@@ -127,16 +139,9 @@ def induce(
     # Training the new model must not change the caller's old one.
     new = induced.model.on(old.device, old.network.precision, copy=isinstance(model, SenseModel))
     found = {entry.name: forms.of(entry.name) for entry in sizes}
-    parts = new.network, new.vocabulary, new.stream, new.reads_visible
-    return InducedModel(*parts, old.name, state, induced.used, induced.too_rare, found)
-
-
-def _opened_with_base(model: ModelLike) -> tuple[LoadedModel, Base | None]:
-    if isinstance(model, SenseModel):
-        return opened(model), None
-    loaded, checkpoint = source_of(model, "auto").open()
-    checkpoint.require_whole_model(name_of(model))
-    return loaded, checkpoint.base
+    return InducedModel(
+        **new.parts, name=old.name, training=state, occurrences=induced.used, too_rare=induced.too_rare, forms=found
+    )
 
 
 def _frequent_entries(model: SenseModel, reader: Reader, n: int, listed: Iterable[Entry]) -> Sequence[Entry]:

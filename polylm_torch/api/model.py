@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from polylm_torch.api.checks import Errors, PathName, as_path, as_string, as_words, each_row
+from polylm_torch.api.meaning import MeaningQuestions
 from polylm_torch.api.opening import ModelSource, checkpoint_of, opened
-from polylm_torch.api.questions import Questions, as_text
+from polylm_torch.api.questions import as_text
 from polylm_torch.api.senses import sense_token
 from polylm_torch.api.tagging import Tag, Tagger
 from polylm_torch.api.usage import usage
@@ -44,7 +45,7 @@ class WordVectors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LoadedModel(Questions):
+class LoadedModel(MeaningQuestions):
     """What `load` returns. `word in model` says whether a word is in its vocabulary. Threads can share it."""
 
     name: str = "model"
@@ -55,7 +56,7 @@ class LoadedModel(Questions):
     @classmethod
     def of(cls, model: SenseModel, name: str = "model", training: TrainingState | None = None) -> "LoadedModel":
         training = training or TrainingState()
-        return cls(model.network, model.vocabulary, model.stream, model.reads_visible, name, training)
+        return cls(**model.parts, name=name, training=training)
 
     def __repr__(self) -> str:
         n_words = sum(n > 1 for n in self.vocabulary.n_senses)
@@ -155,12 +156,13 @@ class LoadedModel(Questions):
             done += len(row)
         return answers
 
-    def senses(self, word: str, n_neighbours: int = 9) -> list[Sense]:
+    def senses(self, word: str, n_neighbours: int = 9, *, granularity: str | None = None) -> list[Sense]:
         """A word's senses.
 
         Args:
             word: A word or phrase of the vocabulary. An inflected form with no senses of its own has its lemma's.
             n_neighbours: How many of the nearest other words to give for each.
+            granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
         Returns:
             The senses, in order of number.
@@ -168,16 +170,18 @@ class LoadedModel(Questions):
         Raises:
             InputError: If the word is unknown.
         """
-        return self.senses_batch([word], n_neighbours)[0]
+        return self.senses_batch([word], n_neighbours, granularity=granularity)[0]
 
     @overload
-    def senses_batch(self, words: Iterable[str], n_neighbours: int = ...) -> list[list[Sense]]: ...
+    def senses_batch(
+        self, words: Iterable[str], n_neighbours: int = ..., *, granularity: str | None = ...
+    ) -> list[list[Sense]]: ...
     @overload
     def senses_batch(
-        self, words: Iterable[str], n_neighbours: int = ..., *, errors: Errors
+        self, words: Iterable[str], n_neighbours: int = ..., *, errors: Errors, granularity: str | None = ...
     ) -> list[list[Sense] | None]: ...
     def senses_batch(
-        self, words: Iterable[str], n_neighbours: int = 9, *, errors: Errors = "raise"
+        self, words: Iterable[str], n_neighbours: int = 9, *, errors: Errors = "raise", granularity: str | None = None
     ) -> Sequence[list[Sense] | None]:
         """`senses` for many words.
 
@@ -185,6 +189,7 @@ class LoadedModel(Questions):
             words: A list, or a data frame's column.
             n_neighbours: As for `senses`.
             errors: With `skip`, an unknown word gets None.
+            granularity: As for `senses`.
 
         Returns:
             An answer for each word.
@@ -194,7 +199,8 @@ class LoadedModel(Questions):
         """
         require_whole("n_neighbours", n_neighbours)
         tokens = each_row(lambda word: sense_token(self, as_string(word, "word")), errors, words)
-        answers = iter(senses_of(self, [token for token in tokens if token is not None], n_neighbours))
+        model = self.at_granularity(granularity)
+        answers = iter(senses_of(model, [token for token in tokens if token is not None], n_neighbours))
         return [None if token is None else next(answers) for token in tokens]
 
     def tag(
@@ -206,6 +212,7 @@ class LoadedModel(Questions):
         *,
         separately: bool = True,
         language: str | None = None,
+        granularity: str | None = None,
     ) -> list[Tag]:
         """Label the words of a text with their senses.
 
@@ -217,6 +224,7 @@ class LoadedModel(Questions):
             separately: With False, a model that masks hides several words in one pass. That is several times as fast,
                 and about one label in ten then differs from that of `disambiguate`.
             language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
+            granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
         Returns:
             A tag for each word, in the order of the text.
@@ -224,7 +232,8 @@ class LoadedModel(Questions):
         Raises:
             InputError: If one of `words` has no senses, or the model is English and the text plainly is not.
         """
-        return self.tag_batch([text], source, words, pretokenized, separately=separately, language=language)[0]
+        model = self.at_granularity(granularity)
+        return model.tag_batch([text], source, words, pretokenized, separately=separately, language=language)[0]
 
     @overload
     def tag_batch(
@@ -236,6 +245,7 @@ class LoadedModel(Questions):
         *,
         separately: bool = ...,
         language: str | None = ...,
+        granularity: str | None = ...,
     ) -> list[list[Tag]]: ...
     @overload
     def tag_batch(
@@ -248,6 +258,7 @@ class LoadedModel(Questions):
         separately: bool = ...,
         language: str | None = ...,
         errors: Errors,
+        granularity: str | None = ...,
     ) -> list[list[Tag] | None]: ...
     def tag_batch(
         self,
@@ -259,6 +270,7 @@ class LoadedModel(Questions):
         separately: bool = True,
         language: str | None = None,
         errors: Errors = "raise",
+        granularity: str | None = None,
     ) -> Sequence[list[Tag] | None]:
         """`tag` for many texts. Their language is judged from the first of them together, as a file's is.
 
@@ -270,6 +282,7 @@ class LoadedModel(Questions):
             separately: As for `tag`.
             language: As for `tag`.
             errors: With `skip`, a row that is no string gets None.
+            granularity: As for `tag`.
 
         Returns:
             An answer for each text.
@@ -278,7 +291,7 @@ class LoadedModel(Questions):
             InputError: As `tag` does, and for the first bad row, which it names, counting from 0.
         """
         listed = None if words is None else as_words(words)
-        tagger = Tagger(self, listed, source, pretokenized, separately, language)
+        tagger = Tagger(self.at_granularity(granularity), listed, source, pretokenized, separately, language)
         rows = each_row(lambda text: as_string(text, "raw text"), errors, texts)
         tags = tagger.tag_strings([row or "" for row in rows])
         return [None if row is None else of_row for row, of_row in zip(rows, tags, strict=True)]
@@ -357,6 +370,7 @@ def load(
     precision: str = "float32",
     checkpoint_version: int | None = None,
     *,
+    granularity: str = "coarse",
     vocab_path: PathName | None = None,
     n_senses_file: PathName | None = None,
     n_attention_heads: int | None = None,
@@ -367,10 +381,11 @@ def load(
 
     Args:
         path: A folder of ours, the original's or Hugging Face's; `hf://org/name`; or one of the names `wiki-bert`,
-            `wiki-mini`, `base` and `large`.
+            `multilingual`, `wiki-mini`, `base` and `large`.
         device: `cpu`, `cuda`, `cuda:1` and so on, or `auto`.
         precision: `float32`, `bfloat16`, `auto` for bfloat16 where that is faster, or on a CPU `int8`.
         checkpoint_version: The step to open, of a run that has several. By default, the newest.
+        granularity: `coarse` or `fine`: the senses with which it answers, where they were induced.
         vocab_path: This and the rest supply what an original folder does not say, or says wrongly.
         n_senses_file: Its senses file.
         n_attention_heads: Its number of heads, which no tensor shows.
@@ -390,4 +405,4 @@ def load(
         min_occurrences_for_vocab,
         min_occurrences_for_polysemy,
     )
-    return opened(ModelSource(path, device, precision, checkpoint_version, overrides))
+    return opened(ModelSource(path, device, precision, checkpoint_version, overrides, granularity))

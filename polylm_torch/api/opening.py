@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import torch
 
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.checkpoint.state import Base, Checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.checkpoint.validation import checked_model
-from polylm_torch.errors import InputError, require_whole
+from polylm_torch.errors import InputError, require_choice, require_whole
 from polylm_torch.model.devices import choose_device, choose_precision
-from polylm_torch.sense_model import SenseModel
+from polylm_torch.sense_model import GRANULARITIES, SenseModel
 
 if TYPE_CHECKING:
     from polylm_torch.api.model import LoadedModel
@@ -28,16 +28,19 @@ class ModelSource:
     precision: str = "float32"
     checkpoint_version: int | None = None
     overrides: Overrides = field(default_factory=Overrides)
+    granularity: str = "coarse"
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | PathLike):
             raise InputError(f"a model is one that was loaded, or its name or path, not {self.path!r:.40}")
         if self.checkpoint_version is not None:
             require_whole("checkpoint_version", self.checkpoint_version, least=-1)
+        require_choice("granularity", self.granularity, GRANULARITIES)
 
     def read(self, with_optimizer: bool = False) -> Checkpoint:
         source = self.path if isinstance(self.path, str) else Path(self.path)
-        return read_checkpoint(source, self.checkpoint_version, self.overrides, with_optimizer)
+        checkpoint = read_checkpoint(source, self.checkpoint_version, self.overrides, with_optimizer)
+        return replace(checkpoint, model=checkpoint.model.at_granularity(self.granularity))
 
     def open(self) -> tuple["LoadedModel", Checkpoint]:
         """The model, ready to run, and what it was read as."""
@@ -68,6 +71,20 @@ def opened(model: ModelLike, precision: str = "float32") -> "LoadedModel":
     return source_of(model, precision).open()[0]
 
 
+def opened_to_extend(model: ModelLike, out: Path | None, slim: bool) -> tuple["LoadedModel", Base | None]:
+    """For a call that saves it with something added: the model, and the encoder that a slim folder would name."""
+    base = None
+    if isinstance(model, SenseModel):
+        loaded = opened(model)
+    else:
+        loaded, checkpoint = source_of(model, "auto").open()
+        checkpoint.require_whole_model(name_of(model))
+        base = checkpoint.base
+    if slim and not (base and out):
+        raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
+    return loaded, base
+
+
 def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
     """On the CPU. One that is loaded has its weights as they now are, and no optimiser state."""
     if not isinstance(model, SenseModel):
@@ -75,6 +92,7 @@ def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
     loaded = opened(model)
     weights = {key: tensor.to("cpu", torch.float32) for key, tensor in loaded.weights.items()}
     plain = checked_model(loaded.config, loaded.vocabulary, loaded.stream, weights, loaded.name, loaded.reads_visible)
+    plain = replace(plain, space=loaded.space, centres=loaded.centres, granularity=loaded.granularity)
     return Checkpoint(plain, replace(loaded.training, adam=None))
 
 

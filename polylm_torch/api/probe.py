@@ -41,7 +41,7 @@ def probe(model: ModelLike, name: str, data: PathName, **options: int | str | Pa
         **options: Every probe takes `plot`, a .png, .svg or .pdf to draw the figures in, and `encoding`, for files that
             are not UTF-8. `layers` and `bands` take `sample`, the most words to read of each of train, dev and test;
             `tags`, CoNLL-U's column `xpos` or `upos`; and `seed`. `layers` takes `wordnet`, the folder of WordNet 3.0,
-            and `bands` the `layer` to filter.
+            and `bands` the `layer` to filter. `granularity` chooses the senses that `paraphrase` compares.
 
     Returns:
         A table of scores, beside its baselines.
@@ -54,13 +54,15 @@ def probe(model: ModelLike, name: str, data: PathName, **options: int | str | Pa
     plot = options.pop("plot", None)
     picture = as_path(str(plot), "plot") if plot else None
     require_picture("plot", picture)
+    granularity = options.pop("granularity", None)
     checked = _checked_options(name, options)
     if picture:
         from polylm_torch.analysis.probes.chart import draw  # now, in case matplotlib is missing
 
     with guarding([picture]):
         try:
-            result = _PROBES[name](opened(model), path, checked)
+            loaded = opened(model).at_granularity(str(granularity) if granularity else None)
+            result = _PROBES[name](loaded, path, checked)
         except EncodingError as error:
             raise InputError(f"{error}, or name its encoding, as in --encoding latin-1") from error
         if picture:

@@ -42,11 +42,15 @@ class Questions(SenseModel):
     """
 
     @overload
-    def disambiguate(self, text: Text, word: Focus, source: str = ..., *, each: Literal[False] = ...) -> np.ndarray: ...
-    @overload
-    def disambiguate(self, text: Text, word: Focus, source: str = ..., *, each: Literal[True]) -> list[np.ndarray]: ...
     def disambiguate(
-        self, text: Text, word: Focus, source: str = "prediction", *, each: bool = False
+        self, text: Text, word: Focus, source: str = ..., *, each: Literal[False] = ..., granularity: str | None = ...
+    ) -> np.ndarray: ...
+    @overload
+    def disambiguate(
+        self, text: Text, word: Focus, source: str = ..., *, each: Literal[True], granularity: str | None = ...
+    ) -> list[np.ndarray]: ...
+    def disambiguate(
+        self, text: Text, word: Focus, source: str = "prediction", *, each: bool = False, granularity: str | None = None
     ) -> np.ndarray | list[np.ndarray]:
         """Which sense a word has in a text.
 
@@ -55,6 +59,7 @@ class Questions(SenseModel):
             word: The word or phrase, its (start, end) character span, or its index among the tokens.
             source: `prediction` for qp, or `disambiguation` for qd.
             each: Answer with a list, for every occurrence of the word in any inflection.
+            granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
         Returns:
             The probability of each of the word's senses. Element 0 is sense 1.
@@ -62,13 +67,22 @@ class Questions(SenseModel):
         Raises:
             InputError: If the word is unknown, absent, or there more than once.
         """
-        return _only(self.disambiguate_batch([text], [word], source, each=each))
+        return only_answer(self.disambiguate_batch([text], [word], source, each=each, granularity=granularity))
 
     @overload
-    def disambiguate_batch(self, texts: Iterable[Text], words: Foci, source: str = ...) -> list[np.ndarray]: ...
+    def disambiguate_batch(
+        self, texts: Iterable[Text], words: Foci, source: str = ..., *, granularity: str | None = ...
+    ) -> list[np.ndarray]: ...
     @overload
     def disambiguate_batch(
-        self, texts: Iterable[Text], words: Foci, source: str = ..., *, errors: Errors = ..., each: bool = ...
+        self,
+        texts: Iterable[Text],
+        words: Foci,
+        source: str = ...,
+        *,
+        errors: Errors = ...,
+        each: bool = ...,
+        granularity: str | None = ...,
     ) -> list[np.ndarray | list[np.ndarray] | None]: ...
     def disambiguate_batch(
         self,
@@ -78,6 +92,7 @@ class Questions(SenseModel):
         *,
         errors: Errors = "raise",
         each: bool = False,
+        granularity: str | None = None,
     ) -> Sequence[np.ndarray | list[np.ndarray] | None]:
         """`disambiguate` for many texts, which is much faster than a loop.
 
@@ -87,6 +102,7 @@ class Questions(SenseModel):
             source: As for `disambiguate`.
             errors: With `skip`, a bad row gets None.
             each: As for `disambiguate`.
+            granularity: As for `disambiguate`.
 
         Returns:
             An answer for each text.
@@ -94,7 +110,8 @@ class Questions(SenseModel):
         Raises:
             InputError: For the first bad row, which it names, counting from 0.
         """
-        return self._answers(texts, words, errors, each, lambda asked: sense_probabilities(self, asked, source), True)
+        model = self.at_granularity(granularity)
+        return self._answers(texts, words, errors, each, lambda asked: sense_probabilities(model, asked, source), True)
 
     @overload
     def encode(
@@ -148,7 +165,7 @@ class Questions(SenseModel):
         Raises:
             InputError: If the word is unknown, absent, or there more than once; or there is no such layer or band.
         """
-        return _only(self.encode_batch([text], [word], layer, encoder, masked=masked, band=band, each=each))
+        return only_answer(self.encode_batch([text], [word], layer, encoder, masked=masked, band=band, each=each))
 
     @overload
     def encode_batch(
@@ -241,7 +258,7 @@ class Questions(SenseModel):
         Raises:
             InputError: If the word is unknown, absent, or there more than once; or a candidate is not one token.
         """
-        return _only(self.substitutes_batch([text], [word], top, candidates, each=each))
+        return only_answer(self.substitutes_batch([text], [word], top, candidates, each=each))
 
     @overload
     def substitutes_batch(
@@ -335,7 +352,7 @@ def as_text(text: object) -> Text:
     return list(map(str, tokens))
 
 
-def _only(answers: Iterable[Answer | None]) -> Answer:
+def only_answer(answers: Iterable[Answer | None]) -> Answer:
     """That of a batch of one, in which no row is skipped."""
     (answer,) = answers
     assert answer is not None

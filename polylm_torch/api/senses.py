@@ -56,6 +56,7 @@ def list_senses(
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
+    granularity: str | None = None,
 ) -> list[list[ListedSense]]:
     """`polylm senses`: words' senses, with their most typical sentences in a text. `model.senses` needs no text.
 
@@ -69,6 +70,7 @@ def list_senses(
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
         text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
         text_field: The key of a JSON record's text.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         For each word, its senses in order of number.
@@ -80,7 +82,7 @@ def list_senses(
     require_whole("neighbours", neighbours)
     require_whole("examples", examples, 1, N_EXAMPLES)
     corpora = _corpora(text, sample, Reader([], text_format, text_field, language=language))
-    loaded = opened(model, "auto").in_language(language)
+    loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
     by_word = senses_of(loaded, [sense_token(loaded, word) for word in listed], neighbours)
     usages = _usages(loaded, listed, corpora, sample) if corpora else {}
     results = []
@@ -104,6 +106,7 @@ def plot(
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
+    granularity: str | None = None,
 ) -> "Figure":
     """`polylm plot`: draw words' senses among their substitutes, or their occurrences in a text. It needs matplotlib.
 
@@ -117,6 +120,7 @@ def plot(
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
         text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
         text_field: The key of a JSON record's text.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         A figure with a panel for each word.
@@ -137,7 +141,7 @@ def plot(
     from polylm_torch.analysis.plot import plot_occurrences, plot_senses
 
     with guarding([path]):
-        loaded = opened(model, "auto").in_language(language)
+        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
         if corpora:
             figure = plot_occurrences(list(_usages(loaded, listed, corpora, sample).values()))
         else:

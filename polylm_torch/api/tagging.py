@@ -60,6 +60,7 @@ def tag_files(
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
+    granularity: str | None = None,
 ) -> Iterator[TaggedLine]:
     """`polylm tag`: label the words of files, a line at a time. For strings there is `model.tag`.
 
@@ -74,6 +75,7 @@ def tag_files(
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
         text_format: `lines`, `wrapped`, `jsonl` or `subtitles`. By default it is recognised in each file.
         text_field: The key of a JSON record's text.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         Every line, blank ones too, as soon as it is labelled. A word that a line break divides is on its last line.
@@ -84,7 +86,8 @@ def tag_files(
     reader = Reader([as_path(path, "path")], text_format, text_field, pretokenized, language)
     listed = None if words is None and words_file is None else as_words(words, words_file)
     reader.files()  # fail now, not after a download
-    return Tagger(opened(model), listed, source, pretokenized, separately, language).tag_files(reader)
+    loaded = opened(model).at_granularity(granularity)
+    return Tagger(loaded, listed, source, pretokenized, separately, language).tag_files(reader)
 
 
 class Tagger:

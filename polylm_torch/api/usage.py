@@ -96,6 +96,7 @@ def usage(
     csv: PathName | None = None,
     json: PathName | None = None,
     keep_rows: bool = True,
+    granularity: str | None = None,
 ) -> Usage:
     """`polylm usage`: how words are used in corpora, and which of them differ between the corpora.
 
@@ -118,6 +119,7 @@ def usage(
         csv: A file to write the rows to.
         json: A file to write the figures to.
         keep_rows: With False the result holds only the figures, so that memory does not grow with the text.
+        granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
         The rows, with the figures as attributes.
@@ -137,7 +139,7 @@ def usage(
         given = _given_sources(sources, Reader([], text_format, text_field, language=language))
         if isinstance(given, Corpora):
             _require_suitable(given, group_column, outputs)
-        loaded = opened(model, "auto").in_language(language)
+        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
         opened_sources = given if isinstance(given, Corpora) else _read_tables(given, loaded, group_column, language)
 
         rows: list[UsageRow] = []

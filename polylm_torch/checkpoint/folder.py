@@ -11,8 +11,15 @@ import msgspec
 import torch
 from torch import Tensor
 
-from polylm_torch.checkpoint import slim
-from polylm_torch.checkpoint.locate import CONFIG_FILE, OPTIMIZER_FILE, TOKENIZER_FILE, VOCABULARY_FILE, WEIGHTS_FILE
+from polylm_torch.checkpoint import meaning, slim
+from polylm_torch.checkpoint.locate import (
+    CONFIG_FILE,
+    MEANING_FILE,
+    OPTIMIZER_FILE,
+    TOKENIZER_FILE,
+    VOCABULARY_FILE,
+    WEIGHTS_FILE,
+)
 from polylm_torch.checkpoint.migrations import FORMAT_VERSION, migrated
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.checkpoint.state import (
@@ -58,6 +65,7 @@ class _ConfigFile:
     run: Run | None
     towers: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOWERS)] | None = None
     reads_visible: bool = False
+    has_meaning_space: bool = False
     base: Base | None = None  # in a slim folder, whose files hold only what was added to it
     checksums: dict[str, str] = field(default_factory=dict)
 
@@ -70,11 +78,11 @@ class _VocabularyFile:
     shadowed: list[Count] = field(default_factory=list)
     substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
     word_biases: dict[str, float] = field(default_factory=dict)
+    groups: dict[str, list[Count]] = field(default_factory=dict)
+    coarse_substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
 
     def json(self) -> str:
-        content = {
-            name: value for name, value in vars(self).items() if value or name not in ("substitutes", "word_biases")
-        }
+        content = {name: value for name, value in vars(self).items() if value or isinstance(value, list)}
         return json.dumps(content, separators=(",", ":")) + "\n"
 
 
@@ -91,6 +99,8 @@ def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is
     if (tokenizer := stream.pop("tokenizer", None)) and not base:
         text_files[TOKENIZER_FILE] = tokenizer
     tensor_files = {WEIGHTS_FILE: _halved(weights) if compact else weights}
+    if model.space:
+        tensor_files[MEANING_FILE] = meaning.to_tensors(model.space, model.centres)
     if adam:
         tensor_files[OPTIMIZER_FILE] = {f"m.{k}": m for k, m in adam.m.items()} | {
             f"v.{k}": v for k, v in adam.v.items()
@@ -111,6 +121,7 @@ def write_folder(checkpoint: Checkpoint, folder: Path, compact: bool = False, is
             run,
             state.towers,
             model.reads_visible,
+            model.space is not None,
             base,
             {name: sha256(scratch / name) for name in (*text_files, *tensor_files)},
         )
@@ -139,6 +150,11 @@ def read_folder(folder: Path, with_optimizer: bool = True, may_download: bool = 
     model = checked_model(config.model, vocabulary, stream, weights, folder, config.reads_visible)
 
     sources = {"config": CONFIG_FILE, "vocabulary": VOCABULARY_FILE, "weights": WEIGHTS_FILE}
+    if config.has_meaning_space:
+        sources["meaning"] = MEANING_FILE
+        tensors = load_tensors(folder / MEANING_FILE)
+        _verify(folder / MEANING_FILE, sha256(folder / MEANING_FILE), config)
+        model = meaning.with_tensors(model, tensors, folder / MEANING_FILE)
     adam = None
     # The optimiser's file may have been deleted to share the model.
     if with_optimizer and config.adam and (folder / OPTIMIZER_FILE).exists():
@@ -198,6 +214,10 @@ def _check_vocabulary(vocabulary: Vocabulary, config: _ConfigFile, path: Path) -
             f"{path} is malformed: it needs distinct tokens, the special ones among them, "
             f"each with a count and 1 to {max_senses} senses"
         )
+    for word, groups in vocabulary.groups.items():
+        fits = word in vocabulary.ids and len(groups) <= vocabulary.n_senses[vocabulary.ids[word]]
+        if not fits or set(groups) != set(range(len(set(groups)))):
+            raise InputError(f"{path} is malformed: the groups of {word!r} do not fit its senses")
 
 
 def _checksum(text: str) -> str:

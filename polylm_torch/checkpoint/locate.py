@@ -11,9 +11,10 @@ from polylm_torch.files import read_lines
 log = logging.getLogger(__name__)
 
 # config.json is last, so that a folder whose files are removed in this order stays recognisable.
-OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, TOKENIZER_FILE, VOCABULARY_FILE, CONFIG_FILE = (
+OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, TOKENIZER_FILE, VOCABULARY_FILE, CONFIG_FILE = (
     "model.safetensors",
     "optimizer.safetensors",
+    "meaning.safetensors",
     "tokenizer.json",
     "vocab.json",
     "config.json",

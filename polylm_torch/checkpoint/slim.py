@@ -46,10 +46,9 @@ def additions(model: SenseModel, base: Base) -> tuple[Vocabulary, dict[str, Tens
     network = model.network
     ids = sorted(vocabulary.encode(vocabulary.substitutes))
     counts, n_senses = ([column[index] for index in ids] for column in (vocabulary.counts, vocabulary.n_senses))
-    words = Vocabulary(
-        [vocabulary.tokens[index] for index in ids], counts, n_senses, substitutes=vocabulary.substitutes
-    )
-    senses = network.inventory()[torch.tensor(ids)]
+    tokens = [vocabulary.tokens[index] for index in ids]
+    words = replace(vocabulary, tokens=tokens, counts=counts, n_senses=n_senses, shadowed=[], word_biases={})
+    senses = network.inventory()[torch.tensor(ids, dtype=torch.long)]
     own = senses.mix(weights["mean_qp"][ids]) * (torch.tensor(ids) < base.n_tokens)[:, None]
     shifts = (senses.embeddings - own[:, None])[senses.rows > 0].detach()
     scales = shifts.abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
@@ -78,7 +77,7 @@ def with_additions(
     biases = {token: float(weights["biases"][old.ids[token]]) for token in words.tokens if token in old.ids}
     biases |= {token: NEVER_PREDICTED for token in words.tokens if token not in old.ids}
     vocabulary = replace(
-        vocabulary, counts=counts, n_senses=n_senses, substitutes=words.substitutes, word_biases=biases
+        words, tokens=vocabulary.tokens, counts=counts, n_senses=n_senses, shadowed=old.shadowed, word_biases=biases
     )
 
     table = sense_table(n_senses, K)

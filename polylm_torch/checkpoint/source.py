@@ -19,7 +19,7 @@ from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
 
-SHIPPED = "wiki-bert", "wiki-mini"
+SHIPPED = "wiki-bert", "wiki-mini", "multilingual"
 
 _PACKAGE = Path(__file__).parents[1]
 _NO_OVERRIDES = Overrides()

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from polylm_torch.checkpoint.tensorflow.read import Overrides
 
 MODEL_HELP = (
-    "wiki-bert, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
+    "wiki-bert, multilingual, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
     "an original folder, its archive or prefix"
 )
 TEXT_HELP = "raw text or JSON Lines, plain or compressed, or a folder of such files"
@@ -67,16 +67,22 @@ def add_overrides(parser: ArgumentParser) -> None:
 
 
 def add_source_options(parser: ArgumentParser) -> None:
+    parser.set_defaults(granularity="coarse")
     parser.add_argument("--checkpoint_version", type=int, metavar="STEP", help="default: the newest")
     add_overrides(parser)
 
 
-def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "float32") -> None:
+def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "float32", senses: bool = True) -> None:
+    """`runs` says whether the command runs the network, and `senses` whether it answers with senses."""
     parser.add_argument("model", type=ModelName, metavar="MODEL", help=MODEL_HELP)
     if runs:
         add_runtime(parser, precision=precision)
     else:
         parser.set_defaults(device="cpu", precision="float32")
+    if senses:
+        parser.add_argument(
+            "--granularity", choices=["coarse", "fine"], default="coarse", help="of induced senses (default coarse)"
+        )
     add_source_options(parser)
 
 
@@ -122,4 +128,6 @@ def overrides(args: Namespace) -> "Overrides":
 def model(args: Namespace) -> "ModelSource":
     from polylm_torch.api.opening import ModelSource
 
-    return ModelSource(args.model, args.device, args.precision, args.checkpoint_version, overrides(args))
+    return ModelSource(
+        args.model, args.device, args.precision, args.checkpoint_version, overrides(args), args.granularity
+    )

@@ -6,7 +6,9 @@ from polylm_torch.cli import arguments
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="wiki-bert, hf://org/name, or the authors' base or large")
+    parser.add_argument(
+        "name", metavar="NAME", help="wiki-bert, multilingual, hf://org/name, or the authors' base or large"
+    )
     arguments.add_overrides(parser)
 
 

@@ -24,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--per_word", type=int, default=400, metavar="N", help="occurrences to sample of a listed word (default 400)")
     add("--per_frequent_word", type=int, default=200, metavar="N", help="and of each other word (default 200)")
+    add("--senses", type=int, metavar="N", help="exactly N for each word (default: as many as it seems to have)")
     arguments.add_language(parser)
     arguments.add_text_options(parser)
     add("--slim", action="store_true", help="save only what is added to an hf:// encoder")
@@ -43,6 +44,7 @@ def run(args: Namespace) -> None:
         frequent=args.frequent,
         per_word=args.per_word,
         per_frequent_word=args.per_frequent_word,
+        senses=args.senses,
         seed=args.seed,
         out=args.out,
         slim=args.slim,

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser, runs=False)
+    arguments.add_model(parser, runs=False, senses=False)
     arguments.add_json(parser)
 
 
@@ -47,6 +47,7 @@ def describe(info: "ModelInfo") -> str:
         "senses": f"{info.senses:,}; {info.words_with_senses:,} tokens have several, "
         f"up to {config.max_senses_per_word}",
         "reading": f"with the word {'visible' if info.reads_visible else 'masked'}; language {info.language}",
+        "meaning": "through a learned map" if info.has_map else "standardised layers, with no map",
         **({"encoder": info.encoder} if info.encoder else {}),
         "parameters": f"{info.parameters:,}",
         "step": info.global_step,

@@ -10,9 +10,11 @@ from polylm_torch.cli.allocator import restart_tuned
 from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
 
-COMMANDS = "usage induce senses tag plot convert prepare train export info download wsi score wic wsd compare probe"
+COMMANDS = (
+    "usage induce senses tag plot learn_map convert prepare train export info download wsi score wic wsd compare probe"
+)
 
-_RUN_THE_ENCODERS = ("usage", "induce", "train", "tag", "wsi", "wic", "wsd", "probe")
+_RUN_THE_ENCODERS = ("usage", "induce", "learn_map", "train", "tag", "wsi", "wic", "wsd", "probe")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
     arguments.add_model(parser)
     parser.add_argument("data", type=Path, metavar="DATA_DIR", help="holds train/, dev/ and test/")
     parser.add_argument("--split", choices=["dev", "test"], default="dev", help="the set to report on (default dev)")
-    parser.add_argument("--features", choices=["both", "vectors", "senses"], default="both")
+    parser.add_argument("--features", choices=["both", "meaning", "vectors", "senses"], default="both")
     parser.add_argument("--threshold", type=float, help="for a single feature (default: its median)")
     parser.add_argument("--out", type=OutputPath, metavar="FILE", help="write T or F for each pair")
     arguments.add_json(parser)

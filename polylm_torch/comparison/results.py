@@ -37,7 +37,7 @@ class SenseInUse:
 
 class Sampled(NamedTuple):
     rows: list[UsageRow]
-    vectors: np.ndarray
+    vectors: np.ndarray  # of meaning
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,13 @@ def n_stretches(n_groups: int) -> int:
     return max(2, min(_STRETCHES_A_GROUP, _STRETCHES_IN_ALL // n_groups))
 
 
-def change(bags: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> Change | None:
-    """`bags` are rows of length 1. Each pair of groups counts alike. It is None unless there are two groups."""
+def change(meanings: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> Change | None:
+    """`meanings` are rows of length 1. Each pair of groups counts alike. It is None unless there are two groups."""
     members = _one_hot(groups)
     sizes = members.sum(0)
     if len(sizes) < 2:
         return None
-    cosines = bags @ bags.T
+    cosines = meanings @ meanings.T
     totals = members.T @ cosines @ members
     means = totals / np.outer(sizes, sizes)
     between = means[np.triu_indices(len(sizes), 1)].mean()
@@ -40,7 +40,7 @@ def change(bags: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: in
     has_pairs = n_pairs > 0
     within = between
     if has_pairs.any():
-        of_pairs = totals.diagonal() - sizes  # without each bag's cosine of 1 with itself
+        of_pairs = totals.diagonal() - sizes  # without each vector's cosine of 1 with itself
         within = np.mean(of_pairs[has_pairs] / n_pairs[has_pairs])
     return Change(float(1 - between), float(1 - within), _p_value(cosines, groups, stretches, seed))
 
@@ -66,7 +66,7 @@ def _p_value(cosines: np.ndarray, groups: np.ndarray, stretches: np.ndarray, see
 
 
 def _separation(products: np.ndarray, members: np.ndarray) -> float:
-    """The spread of the groups' mean bags, over their sampling variance. That makes unequal groups comparable."""
+    """The spread of the groups' mean vectors, over their sampling variance. That makes unequal groups comparable."""
     sizes = members.sum(0)
     of_means = members.T @ products @ members / np.outer(sizes, sizes)
     variances = (products.diagonal() @ members / sizes - of_means.diagonal()) / (sizes - 1)

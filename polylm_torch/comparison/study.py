@@ -15,7 +15,7 @@ from polylm_torch.comparison.summary import WordSummary
 from polylm_torch.errors import InputError
 from polylm_torch.induction.examples import PER_FREQUENT_WORD, PER_WORD, given_passages, sample_passages
 from polylm_torch.induction.from_text import LEAST_GIVEN, LEAST_OCCURRENCES, Induced, induce
-from polylm_torch.induction.substitutes import Substitutes
+from polylm_torch.induction.naming import Namer
 from polylm_torch.occurrences.entries import Entry, entries_for, lack_tagger, why_absent
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.progress import Progress
@@ -70,9 +70,9 @@ class Study:
                             take(labeller.full_row(labelled))
                     progress.advance(len(some))
 
-        substitutes = induced.substitutes if induced else Substitutes(model)
+        namer = induced.namer if induced else Namer(model)
         newly_induced = induced.used if induced else {}
-        usages = [summaries.pop(x).usage(substitutes, x.name in newly_induced, self.keep_vectors) for x in entries]
+        usages = [summaries.pop(x).usage(namer, x.name in newly_induced, self.keep_vectors) for x in entries]
         return Comparison(
             groups,
             words={usage.word: usage for usage in sorted(usages, key=_rank)},

@@ -13,17 +13,17 @@ from polylm_torch.corpus.tables import split_cells
 from polylm_torch.errors import InputError
 from polylm_torch.evaluation.coverage import Coverage, coverage
 from polylm_torch.files import read_lines
-from polylm_torch.inference.passes import layer_views, read_vectors, usual_reading
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.lemmas import is_form_of
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.vectors import queries_of, senses_from_vectors
+from polylm_torch.occurrences.vectors import meanings_of, senses_from_vectors
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens, tokenise
 
-FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2)}
+FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2), "meaning": slice(2, 3)}
 
+_PUBLISHED_FEATURES = slice(0, 2)
 _PAIRS_AT_ONCE = 1024
 
 
@@ -90,10 +90,7 @@ def _pair(line: str, where: str) -> WicPair:
 
 
 def features(model: SenseModel, pairs: list[WicPair]) -> np.ndarray:
-    """For each pair, the cosine of the two contextual vectors, and the dot product of the two sense distributions.
-
-    Where the word is visible, the cosines at the inner layers follow. They tell more than the last, which predicts.
-    """
+    """For each pair: the cosine of r, the dot product of the sense distributions, and the cosine of the meanings."""
     starts = range(0, len(pairs), _PAIRS_AT_ONCE)
     return np.concatenate([_features(model, pairs[start : start + _PAIRS_AT_ONCE]) for start in starts])
 
@@ -104,28 +101,26 @@ def _features(model: SenseModel, pairs: list[WicPair]) -> np.ndarray:
         for entry, sides in pairs
         for words, focus in sides
     ]
-    reading = usual_reading(model)
-    inner_layers = range(model.config.n_prediction_layers - 1) if reading.is_visible else []
-    vectors = read_vectors(
-        model, queries_of(model, occurrences, reading), reading, layer_views(model, [-1, *inner_layers])
-    )
-    qp = senses_from_vectors(model, occurrences, vectors[:, 0])
+    r, meanings = meanings_of(model, occurrences)
+    qp = senses_from_vectors(model, occurrences, r, meanings)
     same_sense = [first @ second for first, second in zip(qp[::2], qp[1::2], strict=True)]
-    cosines = F.cosine_similarity(vectors[::2], vectors[1::2], 2).numpy()
-    return np.column_stack([cosines[:, 0], same_sense, cosines[:, 1:]])
+    of_r, of_meanings = (F.cosine_similarity(x[::2], x[1::2]).numpy() for x in (r, meanings))
+    return np.column_stack([of_r, same_sense, of_meanings])
 
 
 def evaluate_wic(
     model: SenseModel, train: WicSet, test: WicSet, use: str = "both", threshold: float | None = None
 ) -> WicResult:
-    """Both features go to a logistic regression. One alone is held against `threshold`, or else its median."""
+    """With `both`, the features go to a logistic regression. One alone is held against `threshold` or its median."""
     if train.gold is None or len(set(train.gold)) < 2:
         raise InputError("the training set needs gold labels, with both T and F among them")
-    values = features(model, test.pairs)[:, FEATURES[use]]
+    is_as_published = use == "both" and not model.judges_by_meaning
+    columns = _PUBLISHED_FEATURES if is_as_published else FEATURES[use]
+    values = features(model, test.pairs)[:, columns]
     if use == "both":
         from sklearn.linear_model import LogisticRegression
 
-        same = LogisticRegression().fit(features(model, train.pairs), train.gold).predict(values)
+        same = LogisticRegression().fit(features(model, train.pairs)[:, columns], train.gold).predict(values)
     else:
         same = values[:, 0] >= (np.median(values) if threshold is None else threshold)
     covered = coverage(model, [pair.entry for pair in test.pairs])

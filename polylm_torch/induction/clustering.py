@@ -1,7 +1,6 @@
-"""One word's senses from its occurrences: cluster them, and make the clusters a linear rule on their vectors.
+"""One word's senses at two levels, from the meaning vectors of its occurrences.
 
-The model chooses a sense by E[sense] . r + b[sense], so shifting copies of the word's embedding and bias by the
-terms of a linear rule makes its senses choose as the clusters do. The settings were chosen on SemCor.
+The settings were chosen on SemCor for English, and on RUSSE and NorDiaChange's clusters for other languages.
 """
 
 from typing import NamedTuple
@@ -10,76 +9,120 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from polylm_torch.sense_model import SenseModel
+
 LEAST_SHARE = 0.02  # of a word's occurrences, for a cluster to be a sense
 LEAST_SIZE = 2
-# By the mean cosine between two clusters' bags of substitutes:
-SAME_SENSE = 0.22
-ONE_MEANING = 0.14  # if merging at this leaves one cluster, the word has one sense
-SHRINKAGE = 3.0  # of the covariance within clusters, in units of its mean variance
-SOFTNESS = 0.25  # changes no choice. Larger shifts would win slots that belong to other words.
+
+_FIRST_CLUSTERS = 8  # more would be too small to measure their likeness
+_ROUNDS = 3  # of moving each occurrence to its nearest centre
+_SHARPNESS = 4.0  # of the probabilities. With more they predict SemCor's senses hardly better, and are never unsure.
+_LEAST_SPREAD = 0.01  # for occurrences that are nearly the same text
 
 
-class Rule(NamedTuple):
-    """The largest sense first. The shifts, weighted by the shares, sum to 0."""
+class Likeness(NamedTuple):
+    """The cosine between two clusters' centres from which they are one sense."""
 
-    shares: Tensor  # [k]
-    embedding_shifts: Tensor  # [k, D]
-    bias_shifts: Tensor  # [k]
+    coarse: float
+    fine: float
 
 
-def cluster(vectors: Tensor, bags: Tensor, most: int, by_chance: float = 0, fewest: int = 1) -> Tensor:
-    """[N, k]: 1 where an occurrence is in a cluster, with the largest cluster first. Bags agree by `by_chance` anyway.
+_IN_ENGLISH = Likeness(coarse=0.6, fine=0.75)
+# The space is centred on English, so all vectors of another language share a direction.
+_IN_OTHER_LANGUAGES = Likeness(coarse=0.8, fine=0.87)
 
-    Average linkage gives the uneven sizes that real senses have. It also cuts off outliers first, so the tree is
-    cut into more clusters than are kept. Merging stops at `fewest`.
-    """
+
+class Clusters(NamedTuple):
+    """Coarse senses are numbered by their size. Fine ones are in that order, and then by their own size."""
+
+    members: Tensor  # [N, k]: 1 where an occurrence is in a fine sense
+    groups: list[int]  # for each fine sense, its coarse one, from 0
+
+    @classmethod
+    def of(cls, fine: Tensor, coarse: Tensor) -> "Clusters":
+        """From the members at each level, with the largest cluster first."""
+        groups = (fine.T @ coarse).argmax(1)
+        order = groups.argsort(stable=True)
+        return cls(fine[:, order], groups[order].tolist())
+
+    @property
+    def coarse_members(self) -> Tensor:
+        return self.members @ F.one_hot(torch.tensor(self.groups)).float()
+
+
+def likeness_for(model: SenseModel) -> Likeness:
+    return _IN_ENGLISH if model.stream.language == "en" else _IN_OTHER_LANGUAGES
+
+
+def cluster(meanings: Tensor, likeness: Likeness, most: int) -> Clusters:
+    """As many senses as there seem to be, up to `most`."""
+    members = _first_clusters(meanings, _FIRST_CLUSTERS, fewest=1)
+    fine = _merged(meanings, members, likeness.fine, most)
+    return Clusters.of(fine, _merged(meanings, fine, likeness.coarse, most))
+
+
+def cluster_into(meanings: Tensor, n: int) -> Clusters:
+    """Exactly n senses at both levels, if that many occurrences differ."""
+    members = _first_clusters(meanings, max(n, _FIRST_CLUSTERS), fewest=n)
+    members = _merged(meanings, members, torch.inf, n)
+    return Clusters(members, list(range(members.shape[1])))
+
+
+def sharpened_centres(meanings: Tensor, members: Tensor) -> Tensor:
+    """[k, M], so long that their products with a meaning vector are logits. They are saved in float16."""
+    centres = F.normalize(members.T @ meanings)
+    spread = 1 - (meanings * (members @ centres)).sum(1).mean()
+    return (centres * _SHARPNESS / spread.clamp(min=_LEAST_SPREAD)).half()
+
+
+def one_hot(labels: Tensor) -> Tensor:
+    """[N, k], with the largest cluster first."""
+    _, numbers, sizes = labels.unique(return_inverse=True, return_counts=True)
+    return F.one_hot(numbers).float()[:, sizes.argsort(descending=True, stable=True)]
+
+
+def n_large_enough(members: Tensor) -> int:
+    return int((members.sum(0) >= max(LEAST_SIZE, LEAST_SHARE * len(members))).sum())
+
+
+def _first_clusters(meanings: Tensor, n: int, fewest: int) -> Tensor:
+    """By Ward's method, and then by k-means, in which those that are too small are absorbed."""
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and most commands never cluster
-    from scipy.spatial.distance import squareform
 
-    n = len(vectors)
-    directions = F.normalize(vectors)
-    if n < 2:
-        return torch.ones(n, 1)
-    agreement = bags @ bags.T
-    similarity = (agreement + directions @ directions.T) / 2
-    tree = linkage(squareform((1 - similarity).clamp(min=0).numpy(), checks=False), "average")
-    members = _one_hot(torch.from_numpy(fcluster(tree, round(3.5 * n**0.25), "maxclust")))[:, :most]
-    members = members[:, : max(1, int((members.sum(0) >= max(LEAST_SIZE, LEAST_SHARE * n)).sum()))]
-    nearest = (similarity @ members / members.sum(0)).argmax(1)
-    members = _one_hot(torch.where(members.any(1), members.argmax(1), nearest))
-    agreement = (agreement - by_chance) / (1 - by_chance)
-    coarse = _merged(members, agreement, ONE_MEANING, fewest)
-    return coarse if coarse.shape[1] == 1 else _merged(members, agreement, SAME_SENSE, fewest)
-
-
-def linear_rule(vectors: Tensor, members: Tensor) -> Rule:
-    """Linear discriminant analysis."""
-    shares = members.mean(0)
-    mean = vectors.mean(0)
-    D = vectors.shape[1]
-    if len(shares) == 1:
-        return Rule(shares, torch.zeros(1, D), torch.zeros(1))
-    centres = members.T @ vectors / members.sum(0)[:, None] - mean
-    residuals = vectors - mean - members @ centres
-    within = residuals.T @ residuals / len(vectors)
-    # The second term is for occurrences that are nearly the same text, and leave no variance.
-    variance = within.diagonal().mean() + 1e-4 * centres.square().mean() + 1e-12
-    shifts = torch.linalg.solve(within + SHRINKAGE * variance * torch.eye(D), centres.T).T
-    biases = shares.log() - (shifts * (mean + centres / 2)).sum(1)
-    return Rule(shares, SOFTNESS * shifts, SOFTNESS * biases)
-
-
-def _merged(members: Tensor, agreement: Tensor, least: float, fewest: int) -> Tensor:
-    while members.shape[1] > fewest:
-        averaging = members / members.sum(0)
-        between = (averaging.T @ agreement @ averaging).fill_diagonal_(-1)
-        if between.max() < least:
+    if len(meanings) < 2:
+        return torch.ones(len(meanings), 1)
+    members = one_hot(torch.from_numpy(fcluster(linkage(meanings.numpy(), "ward"), n, "maxclust")))
+    for _ in range(_ROUNDS):
+        kept = members[:, : max(fewest, n_large_enough(members))]
+        moved = one_hot((meanings @ F.normalize(kept.T @ meanings).T).argmax(1))
+        if moved.shape[1] < fewest:
             break
-        kept, joining = divmod(int(between.argmax()), len(between))
-        members = _one_hot(members.argmax(1).masked_fill(members[:, joining] > 0, kept))
+        members = moved
     return members
 
 
-def _one_hot(labels: Tensor) -> Tensor:
-    _, numbers, sizes = labels.unique(return_inverse=True, return_counts=True)
-    return F.one_hot(numbers).float()[:, sizes.argsort(descending=True, stable=True)]
+def _merged(meanings: Tensor, members: Tensor, least: float, most: int) -> Tensor:
+    """The most alike are joined, until at most `most` are left and no two have the likeness `least`."""
+    while members.shape[1] > 1:
+        likeness = _likeness_of_centres(meanings, members).fill_diagonal_(-torch.inf)
+        if likeness.max() < least and members.shape[1] <= most:
+            break
+        kept, joining = divmod(int(likeness.argmax()), len(likeness))
+        members = one_hot(members.argmax(1).masked_fill(members[:, joining] > 0, kept))
+    return members
+
+
+def _likeness_of_centres(meanings: Tensor, members: Tensor) -> Tensor:
+    """[k, k]: the cosines that the centres would have with endless occurrences.
+
+    Noise lengthens a small cluster's mean, and so would set it apart. A mean over pairs of different occurrences has no
+    such bias, which lets one threshold serve every sample size.
+    """
+    sizes = members.sum(0)
+    sums = members.T @ meanings
+    products = sums @ sums.T
+    between = products / torch.outer(sizes, sizes)
+    n_pairs = sizes * (sizes - 1)
+    within = torch.where(n_pairs > 0, (products.diagonal() - sizes) / n_pairs, between.mean())
+    lengths = within.clamp(min=1e-6).sqrt()
+    return between / torch.outer(lengths, lengths)

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from polylm_torch.corpus.store import Corpus
-from polylm_torch.induction.clustering import cluster, linear_rule
 from polylm_torch.induction.contexts import sample_contexts
+from polylm_torch.induction.dividing import divide
+from polylm_torch.induction.linear_rule import linear_rule
 from polylm_torch.induction.substitutes import Substitutes
 from polylm_torch.induction.surgery import Grown, Split, jitter, split_senses
 from polylm_torch.sense_model import SenseModel
@@ -50,7 +51,7 @@ def induce_senses(
             r = r[choices == slot]
             # A model that is still weak tells little by its substitutes, and training can use a spare sense.
             bags = substitutes.bags(vocabulary.tokens[token], r).weights
-            members = cluster(r, bags, n_parts, substitutes.by_chance, fewest=n_parts if only_add else 2)
+            members = divide(r, bags, n_parts, substitutes.by_chance, fewest=n_parts if only_add else 2)
             shares, shifts, biases = linear_rule(r, members)
             # In its own contexts, the word stays as likely as it was.
             split = Split(slot, shifts, biases - (r @ shifts.T + biases).logsumexp(1).mean(), shares.log())

@@ -1,8 +1,9 @@
-"""What else could stand in a word's place. Occurrences with the same substitutes have the same sense.
+"""What else could stand in a word's place.
 
 The bags follow Amrami and Goldberg (2019), less their sampling and their patterns.
 """
 
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,11 +30,11 @@ class Bags(NamedTuple):
 
 class Substitutes:
     @torch.no_grad()
-    def __init__(self, model: SenseModel) -> None:
+    def __init__(self, model: SenseModel, is_wanted: Callable[[str], bool] = bool) -> None:
         tokens = model.vocabulary.tokens
         self._language = model.stream.language
         network = model.network
-        ids = [int(index) for index in model.predicted_word_ids if _is_word(tokens[index])]
+        ids = [int(index) for index in model.predicted_word_ids if _is_word(tokens[index]) and is_wanted(tokens[index])]
         owners = [self._lemma(tokens[index]) for index in ids]
         self._lemmas = list(dict.fromkeys(owners))
         self._indices = {lemma.lower(): index for index, lemma in reversed(list(enumerate(self._lemmas)))}
@@ -43,6 +44,9 @@ class Substitutes:
         inventory = network.inventory()
         parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
         self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.working_dtype) for part in parts])
+
+    def __len__(self) -> int:
+        return len(self._owners)
 
     @torch.no_grad()
     def bags(self, word: str, vectors: Tensor) -> Bags:

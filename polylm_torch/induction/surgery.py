@@ -29,7 +29,10 @@ class NewSenses(NamedTuple):
     shares: Tensor  # [k]
     embedding_shifts: Tensor  # [k, D]
     bias_shifts: Tensor  # [k]
+    centres: Tensor | None  # [k, M], unless the senses are to be read from r
     substitutes: list[list[str]]
+    groups: list[int]  # the coarse sense of each
+    coarse_substitutes: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -111,18 +114,20 @@ def add_entries(model: SenseModel, counts: Mapping[Entry, int], generator: torch
 def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Tensor) -> SenseModel:
     """As an input, each word stays exactly as it was. In the masked slots r [N, D] it stays as likely, on average."""
     vocabulary = model.vocabulary.with_senses({word: len(new.shares) for word, new in senses.items()})
-    substitutes = vocabulary.substitutes | {word: new.substitutes for word, new in senses.items()}
+    vocabulary = _with_descriptions(vocabulary, senses)
     inventory = model.network.inventory()
     first_rows = model.network.sense_rows[:, 0]
     if model.is_untrained_encoder:  # a word that has had senses before keeps its first entry
         biases = {word: float(inventory.biases[first_rows[vocabulary.id(word)]]) for word in senses}
         vocabulary = replace(vocabulary, word_biases=biases | vocabulary.word_biases)
-    result = _resized(model, replace(vocabulary, substitutes=substitutes), {}).model
+    centres = {word: old for word, old in model.centres.items() if word not in senses}
+    centres |= {word: new.centres for word, new in senses.items() if new.centres is not None}
+    result = _resized(replace(model, centres=centres), vocabulary, {}).model
     weights = result.weights
     for word, new in senses.items():
         token = vocabulary.id(word)
         k = len(new.shares)
-        old_rows = model.network.sense_rows[token, : model.n_senses(word)]
+        old_rows = model.network.sense_rows[token, : model.vocabulary.n_senses[token]]
         embeddings = model.network.embed(inventory, torch.tensor([[token]]))[0] + new.embedding_shifts
         before = (slots @ inventory.embeddings[old_rows].T + inventory.biases[old_rows]).logsumexp(1)
         after = (slots @ embeddings.T + new.bias_shifts).logsumexp(1)
@@ -132,6 +137,20 @@ def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Te
         for key, values in ("sense_weights", new.shares.log()), ("mean_qp", new.shares), ("mean_qd", new.shares):
             weights[key][token] = F.pad(values, (0, model.config.max_senses_per_word - k))
     return result
+
+
+def _with_descriptions(vocabulary: Vocabulary, senses: Mapping[str, NewSenses]) -> Vocabulary:
+    substitutes = dict(vocabulary.substitutes)
+    groups = dict(vocabulary.groups)
+    coarse_substitutes = dict(vocabulary.coarse_substitutes)
+    for word, new in senses.items():
+        substitutes[word] = new.substitutes
+        groups.pop(word, None)
+        coarse_substitutes.pop(word, None)
+        if len(new.coarse_substitutes) < len(new.substitutes):
+            groups[word] = new.groups
+            coarse_substitutes[word] = new.coarse_substitutes
+    return replace(vocabulary, substitutes=substitutes, groups=groups, coarse_substitutes=coarse_substitutes)
 
 
 def split_senses(model: SenseModel, splits: Mapping[int, Split]) -> Grown:

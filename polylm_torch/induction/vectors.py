@@ -1,4 +1,4 @@
-"""The contextual vectors of a sample. They wait on disk, so that memory stays small and a killed run can go on."""
+"""The vectors of a sample. They wait on disk, so that memory stays small and a killed run can go on."""
 
 import hashlib
 import logging
@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from polylm_torch.induction.examples import Passage
+from polylm_torch.inference.meaning import Vectors, space_of
 from polylm_torch.inference.passes import usual_reading
-from polylm_torch.occurrences.vectors import vectors_of
+from polylm_torch.occurrences.vectors import meanings_of
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
 
@@ -19,13 +21,25 @@ log = logging.getLogger(__name__)
 PASSAGES_AT_ONCE = 1024  # between saves
 
 
-def stored_vectors(model: SenseModel, passages: Sequence[Passage], folder: Path) -> np.ndarray:
-    """[N, D] r of all the occurrences, mapped from a file in `folder`. What the file already holds is kept."""
+class StoredVectors:
+    """Each row of the file holds an occurrence's r, and then its meaning."""
+
+    def __init__(self, rows: np.ndarray, width_of_r: int) -> None:
+        self._rows = rows
+        self._width_of_r = width_of_r
+
+    def __getitem__(self, rows: list[int]) -> Vectors:
+        both = torch.from_numpy(np.array(self._rows[rows]))
+        return Vectors(both[:, : self._width_of_r], both[:, self._width_of_r :])
+
+
+def stored_vectors(model: SenseModel, passages: Sequence[Passage], folder: Path) -> StoredVectors:
+    """Of all the occurrences, mapped from a file in `folder`. What the file already holds is kept."""
     path = folder / f"{_fingerprint(model, passages)}.vectors"
     for other in set(folder.glob("*.vectors")) - {path}:
         log.info("the model, text or words have changed since the run that was stopped: starting again")
         other.unlink()
-    width = model.config.embedding_size
+    width = model.config.embedding_size + space_of(model).width
     bytes_a_vector = width * np.dtype(np.float32).itemsize
     chunks = [passages[start : start + PASSAGES_AT_ONCE] for start in range(0, len(passages), PASSAGES_AT_ONCE)]
     ends = np.cumsum([0, *(sum(map(len, chunk)) for chunk in chunks)])
@@ -39,11 +53,12 @@ def stored_vectors(model: SenseModel, passages: Sequence[Passage], folder: Path)
         with Progress("reading passages", sum(sizes[n_done:])) as progress:
             for chunk, size in zip(chunks[n_done:], sizes[n_done:], strict=True):
                 occurrences = [occurrence for passage in chunk for occurrence in passage]
-                file.write(vectors_of(model, occurrences, reading).numpy().tobytes())
+                file.write(torch.cat(meanings_of(model, occurrences, reading), 1).numpy().tobytes())
                 file.flush()
                 os.fsync(file.fileno())
                 progress.advance(size)
-    return np.memmap(path, np.float32, "r").reshape(-1, width) if passages else np.empty((0, width), np.float32)
+    rows = np.memmap(path, np.float32, "r") if passages else np.empty(0, np.float32)
+    return StoredVectors(rows.reshape(-1, width), model.config.embedding_size)
 
 
 def n_characters(passages: Sequence[Passage]) -> int:
@@ -52,7 +67,8 @@ def n_characters(passages: Sequence[Passage]) -> int:
 
 def _fingerprint(model: SenseModel, passages: Sequence[Passage]) -> str:
     digest = hashlib.sha256(repr([model.config, model.stream, model.reads_visible, model.network.precision]).encode())
-    for tensor in model.weights.values():
+    of_space = [tensor for tensor in vars(space_of(model)).values() if tensor is not None]
+    for tensor in *model.weights.values(), *of_space:
         digest.update(tensor.cpu().contiguous().numpy().data)
     for passage in passages:
         digest.update(ascii([passage[0].paragraph.text, *(occurrence[1:] for occurrence in passage)]).encode())

@@ -41,33 +41,57 @@ class Sense:
     neighbours: list[Neighbour]
     vector: np.ndarray = field(repr=False)
     substitutes: list[str] = field(default_factory=list)
+    coarse: int = 1  # the number of the coarse sense that it is, or is a part of
+    # Its fine senses, if the word has more of those than coarse ones.
+    finer: list["Sense"] = field(default_factory=list)
 
     def describe(self) -> str:
         head = f"{self.word}#{self.number}  {self.prior:4.0%}  "
         lines = [" ".join(self.substitutes)] if self.substitutes else []
         if self.neighbours:
             lines.append("near " + " ".join(f"{other.word}#{other.sense}" for other in self.neighbours))
+        lines += (f"fine #{x.number}  {x.prior:4.0%}  {' '.join(x.substitutes)}" for x in self.finer)
         indent = " " * len(head)
         return head + f"\n{indent}".join(lines)
 
 
 def senses_of(model: SenseModel, token_ids: Sequence[int], n_neighbours: int = 9) -> list[list[Sense]]:
+    """At the model's granularity."""
     space = _Space(model)
-    return [_senses_of_token(model, token, space, n_neighbours) for token in token_ids]
+    fine_model = model.at_granularity("fine")
+    answers = []
+    for token in token_ids:
+        senses = _senses_of_token(model, token, space, n_neighbours)
+        if len(senses) < model.vocabulary.n_senses[token]:
+            for fine in _senses_of_token(fine_model, token, space, 0):
+                senses[fine.coarse - 1].finer.append(fine)
+        answers.append(senses)
+    return answers
+
+
+@torch.no_grad()
+def sense_vectors(model: SenseModel, token: int) -> tuple[Tensor, Tensor]:
+    """The embeddings [k, D] and shares [k] of a token's senses. A coarse one lies at the mean of its fine ones."""
+    numbers = model.sense_numbers(token)
+    vectors = model.network.embeddings[model.network.sense_rows[token, : len(numbers)]].float()
+    shares = model.network.mean_qp[token, : len(numbers)].float()
+    if len(set(numbers)) == len(numbers):
+        return vectors, shares
+    weights = F.one_hot(torch.tensor(numbers, device=model.device)).T * shares.clamp(min=1e-9)
+    return weights @ vectors / weights.sum(1, keepdim=True), weights.sum(1)
 
 
 @torch.no_grad()
 def _senses_of_token(model: SenseModel, token: int, space: "_Space", n_neighbours: int) -> list[Sense]:
     word = model.vocabulary.tokens[token]
-    n_senses = model.vocabulary.n_senses[token]
-    vectors = model.network.embeddings[model.network.sense_rows[token, :n_senses]].float()
-    shares = model.network.mean_qp[token, :n_senses].float()
+    vectors, shares = sense_vectors(model, token)
     neighbours = space.nearest_words(word, vectors, n_neighbours)
-    substitutes = model.vocabulary.substitutes.get(word) or space.substitutes(word, stretched(vectors, shares))
+    substitutes = model.stored_substitutes(word) or space.substitutes(word, stretched(vectors, shares))
+    coarse = dict(zip(model.sense_numbers(token), model.vocabulary.groups_of(token), strict=True))
     senses = []
     for slot, vector in enumerate(vectors.cpu().numpy()):
         typical = list(substitutes[slot]) if slot < len(substitutes) else []  # training may have added a sense
-        senses.append(Sense(word, slot + 1, float(shares[slot]), neighbours[slot], vector, typical))
+        senses.append(Sense(word, slot + 1, float(shares[slot]), neighbours[slot], vector, typical, coarse[slot] + 1))
     return senses
 
 
@@ -101,7 +125,8 @@ class _Space:
             for row, cosine in zip(nearest, cosines, strict=True):
                 other, number = names[row]
                 if len(found) < n and other not in found and lemma_of(other, self._language) != lemma:
-                    found[other] = Neighbour(other, number, cosine)
+                    numbers = self._model.sense_numbers(self._model.vocabulary.id(other))
+                    found[other] = Neighbour(other, numbers[number - 1] + 1, cosine)
             answers.append(list(found.values()))
         return answers
 

@@ -49,7 +49,8 @@ class Product:
         # x is about lowest + step * whole.
         lowest = x.amin(-1, keepdim=True)
         step = (x.amax(-1, keepdim=True) - lowest).clamp_(min=1e-6) / _LARGEST_INPUT
-        whole = torch.addcmul(0.5 - lowest / step, x, 1 / step).to(torch.uint8)
+        # One addcmul would be slower: it is not vectorised where two of its operands are broadcast.
+        whole = (x * (1 / step)).add_(0.5 - lowest / step).to(torch.uint8)
         y = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )

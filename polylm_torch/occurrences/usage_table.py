@@ -15,7 +15,7 @@ from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.locating import in_paragraphs
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.characters import blanked
+from polylm_torch.text.characters import blanked, canonical
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.tokeniser import Span
@@ -57,6 +57,11 @@ def is_table(source: Path) -> bool:
 def require_english_rows(model: SenseModel, rows: Iterable[Occurrence], name: object) -> None:
     if model.stream.language == "en":
         require_english_text((row.paragraph.text for row in rows), name)
+
+
+def label_of(row: Occurrence) -> str | None:
+    columns = row.paragraph.document.columns
+    return canonical(as_typed(columns["label"])) if "label" in columns else None
 
 
 def row_name(file: str, line: int) -> str:

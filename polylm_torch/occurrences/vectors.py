@@ -1,5 +1,6 @@
 """From occurrences to the model's vectors and senses. Each gets what it would get if it were asked about alone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, groupby
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import regex
 from torch import Tensor
 
 from polylm_torch.corpus.paragraphs import Paragraph
+from polylm_torch.inference.meaning import Vectors, centre_probabilities, read_meanings
 from polylm_torch.inference.passes import Query, Reading, read_vectors, usual_reading
 from polylm_torch.inference.predictions import disambiguation_probabilities, prediction_probabilities, require_source
 from polylm_torch.inference.windows import window, window_around
@@ -36,6 +38,12 @@ def vectors_of(model: SenseModel, occurrences: Sequence[Occurrence], reading: Re
     return read_vectors(model, queries_of(model, occurrences, reading), reading)[:, 0]
 
 
+def meanings_of(model: SenseModel, occurrences: Sequence[Occurrence], reading: Reading | None = None) -> Vectors:
+    """The meaning vectors, with r from the same passes."""
+    reading = reading or usual_reading(model)
+    return read_meanings(model, queries_of(model, occurrences, reading), reading)
+
+
 def sense_probabilities(
     model: SenseModel,
     occurrences: Iterable[Occurrence],
@@ -53,12 +61,12 @@ def sense_probabilities(
         have_senses = [model.n_senses(occurrence.entry.word_in(model)) > 1 for occurrence in some]
         asked = list(compress(some, have_senses))
         queries = queries_of(model, asked, reading, as_published)
-        if source == "prediction":
-            answers = senses_from_vectors(model, asked, read_vectors(model, queries, reading)[:, 0])
-        elif as_published:  # the original asks about whichever token stands there, though a form is not its lemma
-            answers = disambiguation_probabilities(model, [query.ids[query.slot.start] for query in queries], queries)
+        if source == "disambiguation":
+            answers = _disambiguated(model, asked, queries, as_published)
+        elif model.centres:
+            answers = senses_from_vectors(model, asked, *read_meanings(model, queries, reading))
         else:
-            answers = disambiguation_probabilities(model, _tokens_with_the_senses(model, asked), queries)
+            answers = senses_from_vectors(model, asked, read_vectors(model, queries, reading)[:, 0])
         in_turn = iter(answers)
         for has_senses in have_senses:
             yield next(in_turn) if has_senses else np.ones(1, np.float32)
@@ -76,12 +84,41 @@ def all_sense_probabilities(
     return answers
 
 
-def senses_from_vectors(model: SenseModel, occurrences: Sequence[Occurrence], vectors: Tensor) -> list[np.ndarray]:
-    """qp of each, from its vector r."""
+def senses_from_vectors(
+    model: SenseModel, occurrences: Sequence[Occurrence], r: Tensor, meanings: Tensor | None = None
+) -> list[np.ndarray]:
+    """The probabilities of each one's senses, at the model's granularity. A model with centres needs the `meanings`."""
     tokens = _tokens_with_the_senses(model, occurrences)
-    answers = prediction_probabilities(model, tokens, vectors)
-    unknown = model.vocabulary.unknown_id  # whose senses would say nothing about a word
-    return [np.ones(1, np.float32) if token == unknown else p for token, p in zip(tokens, answers, strict=True)]
+    rows_by_word = defaultdict(list)
+    by_r = []
+    for row, token in enumerate(tokens):
+        word = model.vocabulary.tokens[token]
+        if word in model.centres:
+            rows_by_word[word].append(row)
+        elif token != model.vocabulary.unknown_id:  # whose senses would say nothing about a word
+            by_r.append(row)
+    fine = dict(zip(by_r, prediction_probabilities(model, [tokens[row] for row in by_r], r[by_r]), strict=True))
+    for word, rows in rows_by_word.items():
+        assert meanings is not None
+        fine.update(zip(rows, centre_probabilities(model, word, meanings[rows]), strict=True))
+    only_one = np.ones(1, np.float32)
+    return [_summed(model, token, fine[row]) if row in fine else only_one.copy() for row, token in enumerate(tokens)]
+
+
+def _disambiguated(
+    model: SenseModel, occurrences: Sequence[Occurrence], queries: Sequence[Query], as_published: bool
+) -> list[np.ndarray]:
+    if as_published:  # the original asks about whichever token stands there, though a form is not its lemma
+        tokens = [query.ids[query.slot.start] for query in queries]
+    else:
+        tokens = _tokens_with_the_senses(model, occurrences)
+    answers = disambiguation_probabilities(model, tokens, queries)
+    return [_summed(model, token, fine) for token, fine in zip(tokens, answers, strict=True)]
+
+
+def _summed(model: SenseModel, token: int, fine: np.ndarray) -> np.ndarray:
+    """A coarse sense has the probability of all its fine ones."""
+    return np.bincount(model.sense_numbers(token), fine).astype(np.float32)
 
 
 def _tokens_with_the_senses(model: SenseModel, occurrences: Iterable[Occurrence]) -> list[int]:

@@ -81,8 +81,8 @@ def require_english(counts: Mapping[str, int], what: object, other_scripts_too: 
     if (is_other and n_foreign) or n_foreign > max(15, total / 2) or not is_latin:
         guess = f"--language {likeliest}, which it looks like" if is_other else "--language and its ISO 639 code"
         raise InputError(
-            f"{what} does not seem to be English, and English rules would garble it. Give {guess}; "
-            "or insist with --language en"
+            f"{what} does not seem to be English, and English rules would garble it. Give {guess}, "
+            "with a model that knows the language, such as `multilingual`; or insist with --language en"
         )
 
 

@@ -52,6 +52,9 @@ class Vocabulary(WithoutCaches):
     substitutes: dict[str, list[list[str]]] = field(default_factory=dict)  # typical of each sense that was induced
     # Of each such word of a pretrained encoder, the bias that it had there.
     word_biases: dict[str, float] = field(default_factory=dict)
+    # Of each word with fewer coarse senses than fine ones: the coarse one of each, from 0; and their substitutes.
+    groups: dict[str, list[int]] = field(default_factory=dict)
+    coarse_substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
 
     @classmethod
     def from_counts(
@@ -87,6 +90,12 @@ class Vocabulary(WithoutCaches):
         """Set the senses of some tokens. As in the original, an unknown one gives its number to <UNK>."""
         by_id = {self.id(token): n for token, n in n_senses.items()}
         return replace(self, n_senses=[by_id.get(index, n) for index, n in enumerate(self.n_senses)])
+
+    def groups_of(self, token: int) -> list[int]:
+        """The coarse sense of each of its senses. One that was trained and not induced is a coarse sense itself."""
+        groups = self.groups.get(self.tokens[token], [])
+        first_free = 1 + max(groups, default=-1)
+        return [*groups, *range(first_free, first_free + self.n_senses[token] - len(groups))]
 
     @cached_property
     def ids(self) -> dict[str, int]:

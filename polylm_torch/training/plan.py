@@ -154,7 +154,7 @@ def _with_flags(start: RunState, job: Job, source: Path | str) -> RunState:
     changes = {name: flags[name] for name in changeable if name in flags}
     config = with_flags(model.config, changes)
     network = build_network(config, model.vocabulary, model.weights)
-    model = replace(model, network=network)
+    model = replace(model.for_training(), network=network)
 
     state = start.checkpoint.training
     options = with_flags(state.options, flags)

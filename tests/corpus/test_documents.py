@@ -208,8 +208,8 @@ def test_pretokenized_words_stay_whole(train, polylm, saved, tmp_path):
 
 def test_tag_keeps_english_rules_from_another_language(polylm, tmp_path):
     (tmp_path / "de").write_text("Die Kinder spielen nicht im Garten, weil es regnet und der Wind weht.\n" * 9)
-    assert polylm("tag", "wiki-mini", tmp_path / "de").refused("--language de")
-    assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=de").refused("polylm induce")
+    assert polylm("tag", "wiki-mini", tmp_path / "de").refused("--language de", "`multilingual`")
+    assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=de").refused("`multilingual`")
     assert polylm("tag", "wiki-mini", tmp_path / "de", "--language=en").status == 0
 
 

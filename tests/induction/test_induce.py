@@ -14,9 +14,10 @@ from parity.run import run_check
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.cli.main import main
 from polylm_torch.induction import vectors
+from polylm_torch.induction.clustering import Likeness
 from polylm_torch.inference.passes import MASKED, VISIBLE
 from polylm_torch.occurrences.locating import locate
-from polylm_torch.occurrences.vectors import senses_from_vectors, vectors_of
+from polylm_torch.occurrences.vectors import meanings_of, senses_from_vectors
 from tests.helpers import TOY_CORPUS, as_windows_saves_it, contents, edit, needs_tensorflow, query_about
 
 WORDS = "bank", "otter"  # one piece of the tiny encoder's, and several
@@ -30,10 +31,9 @@ def arguments(model, out, *more, text=TOY_CORPUS):
 
 @pytest.fixture(autouse=True, scope="module")
 def senses_for_a_random_encoder():
-    """Its substitutes mean nothing, so they must not be a reason to merge clusters."""
+    """Its vectors mean nothing, so their likeness must not be a reason to merge clusters."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("polylm_torch.induction.clustering.ONE_MEANING", 2)
-        patch.setattr("polylm_torch.induction.clustering.SAME_SENSE", 2)
+        patch.setattr("polylm_torch.induction.clustering._IN_ENGLISH", Likeness(coarse=2, fine=2))
         yield
 
 
@@ -66,7 +66,7 @@ def test_every_form_gets_the_lemmas_senses_in_one_pass(induced):
     assert [(tag.text, tag.word) for tag in tags] == [("Banks", "bank"), ("otters", "otter")] and passes == [1]
     np.testing.assert_allclose(tags[1].probabilities, model.disambiguate(text, "otters"), atol=1e-6)
     otters = locate(model, text, "otters")
-    visible, masked = (senses_from_vectors(model, otters, vectors_of(model, otters, x))[0] for x in (VISIBLE, MASKED))
+    visible, masked = (senses_from_vectors(model, otters, *meanings_of(model, otters, x))[0] for x in (VISIBLE, MASKED))
     assert visible.max() == pytest.approx(max(tags[1].probabilities)) != masked.max()
 
 
@@ -90,14 +90,14 @@ def test_the_commands_take_it(polylm, encoder, induced, tmp_path):
 def test_a_killed_run_goes_on_to_the_same_model(polylm, monkeypatch, encoder, tmp_path):
     monkeypatch.setattr(vectors, "PASSAGES_AT_ONCE", 30)
     assert polylm(*arguments(encoder, tmp_path / "straight")).status == 0
-    calls, real = itertools.count(), vectors.vectors_of
+    calls, real = itertools.count(), vectors.meanings_of
 
     def until_killed(*given):
         if next(calls) == 2:
             raise KeyboardInterrupt
         return real(*given)
 
-    monkeypatch.setattr(vectors, "vectors_of", until_killed)
+    monkeypatch.setattr(vectors, "meanings_of", until_killed)
     assert polylm(*arguments(encoder, tmp_path / "resumed")).status == 130
     (saved,) = tmp_path.glob(".resumed.unfinished/*.vectors")
     saved.write_bytes(saved.read_bytes() + b"half a vector")

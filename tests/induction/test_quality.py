@@ -7,42 +7,93 @@ import torch
 import polylm_torch
 from polylm_torch.induction.substitutes import Substitutes
 from tests.helpers import TOY, TOY_CORPUS
-from tests.planted import about, topic_model
+from tests.planted import ENGLISH, TOPICS, about, labelled_table, topic_model
 
-TEXT = [
-    *about("river", "bank", 90),
-    *about("money", "bank", 60),
-    *about("river", "otter", 80),
-    *(sentence for topic in ("river", "money", "music") for sentence in about(topic, "key", 40)),
-]
+# In each language, words with one, two and three meanings. The map is learned on none of them.
+WORDS = {"en": ["otter", "bank", "key"], "de": ["hund", "schloss", "zug"]}
+
+
+def text_about(one, two, three, scale=1):
+    return [
+        *about("river", one, 80 * scale),
+        *about("river", two, 90 * scale),
+        *about("money", two, 60 * scale),
+        *(sentence for topic in TOPICS for sentence in about(topic, three, 40 * scale)),
+    ]
 
 
 @pytest.fixture
-def induced(monkeypatch):
-    return polylm_torch.induce(topic_model(monkeypatch), TEXT, ["bank", "otter", "key"], language="en")
+def mapped(monkeypatch, tmp_path):
+    table = labelled_table(tmp_path / "table.tsv", ENGLISH.split()[3:])
+    return polylm_torch.learn_map(topic_model(monkeypatch), table, language="en")
 
 
-def test_a_word_gets_one_sense_for_each_meaning_and_none_for_an_inflection(induced):
-    assert [induced.n_senses(word) for word in ("otter", "bank", "key")] == [1, 2, 3]
-    assert [sense.prior for sense in induced.senses("bank")] == pytest.approx([0.6, 0.4])
-    unseen = about("river", "bank", 20, seed=1) + about("money", "bank", 20, seed=1)
-    answers = induced.disambiguate_batch(unseen, ["bank"] * 40)
+@pytest.fixture
+def induced(mapped):
+    return polylm_torch.induce(mapped, text_about(*WORDS["en"]), WORDS["en"], language="en")
+
+
+def test_a_map_learns_that_inflection_is_no_meaning(mapped):
+    assert mapped.auc_without_map < 0.95 < 0.99 < mapped.auc_with_map
+    singular, plural = about("river", "bank", 2)
+    (other_topic,) = about("money", "bank", 1)
+    assert mapped.similarity(singular, "bank", plural) > 0.7 > 0.35 > mapped.similarity(singular, "bank", other_topic)
+
+
+@pytest.mark.parametrize("scale", [1, 4])
+@pytest.mark.parametrize("language", WORDS)
+def test_a_word_gets_one_sense_for_each_meaning_and_none_for_an_inflection(mapped, language, scale):
+    words = WORDS[language]
+    induced = polylm_torch.induce(mapped, text_about(*words, scale), words, language=language)
+    assert [induced.n_senses(word) for word in words] == [1, 2, 3]
+    assert [sense.prior for sense in induced.senses(words[1])] == pytest.approx([0.6, 0.4], abs=0.01)
+    unseen = about("river", words[1], 20, seed=1) + about("money", words[1], 20, seed=1)
+    answers = induced.disambiguate_batch(unseen, words[1])
     assert [int(p.argmax()) for p in answers] == [0] * 20 + [1] * 20
+
+
+@pytest.mark.parametrize("language", WORDS)
+def test_the_change_score_follows_meaning_and_not_form(mapped, language):
+    stable, changed, _ = WORDS[language]
+    old = about("river", stable, 40)[::2] + about("river", changed, 20)
+    new = about("river", stable, 40)[1::2] + about("money", changed, 20)
+    words = mapped.usage({"old": old, "new": new}, [stable, changed], induce=False, language=language).words
+    assert words[stable].change < 0.3
+    assert words[changed].change > 0.7
+
+
+def test_the_embeddings_choose_as_the_centres_do(induced):
+    """Training goes on from them."""
+    unseen = about("river", "bank", 20, seed=1) + about("money", "bank", 20, seed=1)
+    answers = induced.for_training().disambiguate_batch(unseen, "bank")
+    assert [int(p.argmax()) for p in answers] == [0] * 20 + [1] * 20
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_a_number_of_senses_can_be_asked_for(mapped, n):
+    induced = polylm_torch.induce(mapped, text_about(*WORDS["en"]), WORDS["en"], senses=n, language="en")
+    for granularity in "coarse", "fine":
+        assert [len(induced.senses(word, granularity=granularity)) for word in WORDS["en"]] == [n] * 3
 
 
 def test_a_sense_is_named_by_words_of_its_topic(induced):
     for sense, topic in zip(induced.senses("bank"), ("river", "money"), strict=True):
-        assert len(sense.substitutes) == 8 and all(word.startswith(topic) for word in sense.substitutes)
+        topics = [other for word in sense.substitutes for other in TOPICS if word.startswith(other)]
+        assert len(sense.substitutes) == 8
+        assert set(topics) == {topic}
 
 
 def test_no_form_of_a_word_is_its_own_substitute(monkeypatch):
     model = topic_model(monkeypatch)
-    vectors = torch.from_numpy(model.encode_batch(about("river", "key", 10), ["key"] * 10, masked=False))
+    vectors = torch.from_numpy(model.encode_batch(["key", "keys"] * 5, "key", masked=False))
     substitutes = Substitutes(model)
     everything = torch.ones(10, dtype=torch.bool)
+
+    def lemmas_in(bags):
+        return {substitutes._lemmas[index] for index in bags.lemmas}
+
     of_another_word = substitutes.bags("bank", vectors)
-    assert "key" in substitutes.typical("bank", of_another_word, everything)
-    assert "key" not in substitutes.typical("bank", substitutes.bags("key", vectors), everything)
+    assert "key" in lemmas_in(of_another_word) - lemmas_in(substitutes.bags("key", vectors))
     assert "key" not in substitutes.typical("key", of_another_word, everything)
 
 

@@ -1,0 +1,31 @@
+"""Learn from labelled usages which differences between them are differences of meaning."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from polylm_torch.cli import arguments
+from polylm_torch.cli.guard import OutputFolder
+from polylm_torch.cli.output import percent, report_rows, report_written, write_figures
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    arguments.add_model(parser, precision="auto", senses=False)
+    add("table", type=Path, metavar="TABLE", help="with the columns word, sentence and label")
+    add("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder for the model")
+    add("--slim", action="store_true", help="save only what is added to an hf:// encoder")
+    arguments.add_language(parser)
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from polylm_torch.api.learn_map import learn_map
+
+    model = learn_map(arguments.model(args), args.table, language=args.language, out=args.out, slim=args.slim)
+    report_rows(model.skipped, model.doubtful)
+    print(f"learned from {model.n_usages:,} usages of {model.n_words:,} words")
+    if model.auc_with_map is not None:
+        with_map = percent(model.auc_with_map)
+        print(f"AUC on held-out words: {with_map} with the map, {percent(model.auc_without_map)} without")
+    write_figures(args.json, model.figures())
+    report_written(args.out)
