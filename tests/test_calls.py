@@ -62,7 +62,7 @@ def test_a_call_has_real_types_and_explains_itself(name):
         (lambda toy, out: toy.usage({1: TEXTS, "1": TEXTS}, ["bank"]), "two groups are named '1'"),
         (lambda toy, out: toy.usage(TEXTS, ["bank"], sample=1.5), "sample is a whole number"),
         (lambda toy, out: toy.usage(TEXTS, ["bank"], text_format="csv"), "text_format is"),
-        (lambda toy, out: toy.usage(TEXTS, ["bank"], csv=out, json=out), "one file"),
+        (lambda toy, out: toy.usage(TEXTS, ["bank"], csv=out, json=out), "two outputs go to"),
         (lambda toy, out: toy.tag(GERMAN), "--language de"),
         (lambda toy, out: toy.tag("", source="qd"), "the source is"),
         (lambda toy, out: toy.tag(TEXTS[0], words=[3]), "no string"),

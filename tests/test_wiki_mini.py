@@ -26,7 +26,7 @@ def test_it_passes_the_parity_check_in_tensorflows_format():
 def test_it_scores_what_the_docs_say(polylm):
     row = next(
         line
-        for line in polylm("wsi", "wiki-mini", SHARED / "data/SemEval-2013").out.splitlines()
+        for line in polylm("wsi", "wiki-mini", SHARED / "data/SemEval-2013", "--granularity=fine").out.splitlines()
         if line.startswith("model")
     )
     assert [float(figure) for figure in row.split()[1:]] == pytest.approx([57.6, 11.5, 25.7], abs=0.11)

@@ -24,7 +24,9 @@ def has_lemmatiser(language: str) -> bool:
 def is_known(form: str, language: str) -> bool:
     import simplemma
 
-    return has_lemmatiser(language) and simplemma.is_known(form, _SIMPLEMMA_CODES.get(language, language))
+    if not (form and has_lemmatiser(language)):
+        return False
+    return simplemma.is_known(form, _SIMPLEMMA_CODES.get(language, language))
 
 
 def is_in_wordnet(word: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 import textwrap
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,11 +31,8 @@ def model(request, encoder):
     """One masks a word among lemmas, and one reads it visibly among pieces."""
     base = polylm_torch.load(encoder if request.param == "encoder" else request.param)
     lines = [*TOY_CORPUS.read_text().splitlines()[:900], *(f"{x} steep bank {n}" for x in SENTENCES for n in range(5))]
-    with pytest.MonkeyPatch.context() as patch:  # so that even a random encoder's words get several senses
-        patch.setattr("polylm_torch.induction.clustering.ONE_MEANING", 2)
-        patch.setattr("polylm_torch.induction.clustering.SAME_SENSE", 2)
-        words = WORDS if request.param == "encoder" else WORDS[-1:]
-        induced = polylm_torch.induce(base, lines, words, per_word=40, language="en")
+    words = WORDS if request.param == "encoder" else WORDS[-1:]
+    induced = polylm_torch.induce(base, lines, words, per_word=40, senses=3, language="en")
     assert min(map(induced.n_senses, WORDS)) > 1
     return induced
 
@@ -101,6 +99,8 @@ def test_no_door_takes_a_saw_for_a_form_of_see(mini, tmp_path):
 
 
 def test_a_word_that_is_named_as_it_appears_is_the_one_that_tag_gives(mini):
+    as_if_trained = replace(mini.vocabulary, substitutes={}, groups={}, coarse_substitutes={})
+    mini = replace(mini, vocabulary=as_if_trained)
     text = "He left the building, and they are building another. The tree has green leaves."
     tags = {tag.start: tag for tag in mini.tag(text)}
     assert [tags[start].word for start in (3, 12, 35, 72)] == ["leave", "building", "build", "leaf"]
@@ -128,11 +128,18 @@ def test_a_phrase_is_read_as_the_mean_of_its_words(mini):
     assert np.allclose(mini.encode(text, "cold war", masked=False), np.mean(parts, 0), atol=1e-5)
 
 
-def test_a_phrase_with_one_sense_leaves_its_words_unmarked(mini, monkeypatch):
-    monkeypatch.setattr("polylm_torch.induction.clustering.ONE_MEANING", -1)
-    model = polylm_torch.induce(mini, [f"The rock band played to {n} of us." for n in range(30)], ["rock band"])
+def test_a_phrase_with_one_sense_leaves_its_words_unmarked(mini):
+    model = polylm_torch.induce(
+        mini, [f"The rock band played to {n} of us." for n in range(30)], ["rock band"], senses=1
+    )
     assert model.n_senses("rock band") == 1
     assert [tag.start for tag in model.tag("A rock band sat on a rock.") if tag.word in ("rock", "band")] == [21]
+
+
+def test_offsets_that_start_at_a_space_are_read_in_any_language(encoder):
+    row = {"word": "замок", "sentence": "Старый замок стоит на горе.", "start": 6, "end": 12}
+    usage = polylm_torch.usage(encoder, [row], language="ru")
+    assert [row["form"].strip() for row in usage] == ["замок"]
 
 
 def test_a_text_in_place_of_a_path_is_named_as_that(mini):
@@ -165,11 +172,9 @@ def test_a_form_has_its_lemmas_senses_until_it_gets_its_own(mini, caplog):
     assert len(induced.tag(lines[0], words=["rocks"])[0].probabilities) == n_senses
 
 
-def test_a_phrase_and_a_part_of_speech_get_senses_that_every_query_uses(polylm, monkeypatch, tmp_path):
-    monkeypatch.setattr("polylm_torch.induction.clustering.ONE_MEANING", 2)
-    monkeypatch.setattr("polylm_torch.induction.clustering.SAME_SENSE", 2)
+def test_a_phrase_and_a_part_of_speech_get_senses_that_every_query_uses(polylm, tmp_path):
     (tmp_path / "words").write_text("steep bank\nplant_nn\n")
-    flags = "--text", TOY_CORPUS, "--words_file", tmp_path / "words", "--precision=float32"
+    flags = "--text", TOY_CORPUS, "--words_file", tmp_path / "words", "--precision=float32", "--senses=2"
     assert "steep bank: counted steep bank " in polylm("induce", TOY, *flags, "--out", tmp_path / "model").out
     model = polylm_torch.load(tmp_path / "model")
     text = "The otter saw the steep banks and the green plant."
