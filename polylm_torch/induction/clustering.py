@@ -1,6 +1,6 @@
 """One word's senses at two levels, from the meaning vectors of its occurrences.
 
-The settings were chosen on SemCor for English, and on RUSSE and NorDiaChange's clusters for other languages.
+docs/inducing.md says what the settings were chosen on.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Likeness(NamedTuple):
     fine: float
 
 
-_IN_ENGLISH = Likeness(coarse=0.6, fine=0.75)
+_IN_ENGLISH = Likeness(coarse=0.67, fine=0.75)
 # The space is centred on English, so all vectors of another language share a direction.
 _IN_OTHER_LANGUAGES = Likeness(coarse=0.8, fine=0.87)
 
