@@ -47,6 +47,12 @@ def require_not_output(path: Path) -> None:
             raise InputError(f"writing {output} would overwrite the input {path}; choose another name")
 
 
+def ending_of(path: Path | None) -> str:
+    """In small letters, and before any that says how the file is compressed."""
+    endings = [ending.lower() for ending in path.suffixes] if path else []
+    return next((ending for ending in reversed(endings) if ending not in OPENERS), "")
+
+
 def open_input(path: Path | None, mode: str, **options: Any) -> Any:
     """Open a plain, gzip, bzip2 or xz file, or for None standard input."""
     if path is None:

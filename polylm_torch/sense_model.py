@@ -3,6 +3,7 @@
 Reading and writing folders, inducing senses, training, analysing and evaluating all take one.
 """
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -62,6 +63,17 @@ class SenseModel(WithoutCaches):
     @property
     def n_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.network.parameters())
+
+    @property
+    def fingerprint(self) -> str:
+        """It changes with any training, and with any new sense or map, and is quick to take."""
+        digest = hashlib.sha256()
+        of_space = vars(self.space).values() if self.space else ()
+        centres = (self.centres[word] for word in sorted(self.centres))
+        for tensor in self.network.biases, self.network.mean_qp, *of_space, *centres:
+            if tensor is not None:
+                digest.update(tensor.detach().float().cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     @property
     def has_map(self) -> bool:

@@ -35,7 +35,7 @@ IMPORTS = {
     "sense_model": "errors pickling model text",
     "inference": "errors model text sense_model",
     "corpus": "errors files writing text sense_model",
-    "occurrences": "errors files progress text sense_model inference corpus",
+    "occurrences": "errors progress text sense_model inference corpus",
     "checkpoint": "errors files writing locks model text sense_model inference",
     "induction": "errors progress model text sense_model inference corpus occurrences",
     "training": "errors files writing locks model text sense_model inference corpus checkpoint induction",

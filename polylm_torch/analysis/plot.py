@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from torch import Tensor
 
-from polylm_torch.comparison.report import COLOURS
+from polylm_torch.comparison.chart import colour_of
 from polylm_torch.comparison.results import WordUsage
 from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.usage import IN_USE
@@ -43,7 +43,7 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
             if (members := labels == sense.number).any():
                 name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
                 x, y = points[members].T
-                axes.scatter(x, y, color=_colour(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
+                axes.scatter(x, y, color=colour_of(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
         axes.set_title(f"{usage.word}: {len(labels):,} occurrences", parse_math=False)
         for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
             text.set_parse_math(False)
@@ -59,10 +59,6 @@ def _panels(n: int) -> tuple[Figure, Iterator[Axes]]:
     return figure, (figure.add_subplot(rows, columns, number + 1, xticks=[], yticks=[]) for number in range(n))
 
 
-def _colour(number: int) -> str:
-    return COLOURS[(number - 1) % len(COLOURS)]
-
-
 def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int) -> None:
     # An odd number of senses has one at the top, and an even number one at each side of it.
     half_steps = 2 * np.arange(len(senses)) + 1 - len(senses) % 2
@@ -75,7 +71,7 @@ def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int)
     points = list(corners)
     for sense, corner in zip(senses, corners, strict=True):
         axes.scatter(
-            corner[0], corner[1], s=150 + 3000 * sense.prior, color=_colour(sense.number), alpha=0.25, linewidths=0
+            corner[0], corner[1], s=150 + 3000 * sense.prior, color=colour_of(sense.number), alpha=0.25, linewidths=0
         )
         labels.append(_label(axes, f"{sense.word}#{sense.number}  {sense.prior:.0%}", corner, sense, 13, "bold"))
     owners: dict[str, int] = {}
@@ -86,7 +82,7 @@ def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int)
     if owners:
         weights = _pulls(model, senses, list(owners)) + _OWN_PULL * np.eye(len(senses))[list(owners.values())]
         for (word, index), point in zip(owners.items(), 0.9 * weights @ corners / (1 + _OWN_PULL), strict=True):
-            axes.scatter(point[0], point[1], s=12, color=_colour(senses[index].number))
+            axes.scatter(point[0], point[1], s=12, color=colour_of(senses[index].number))
             labels.append(_label(axes, word, point, senses[index], 10, "normal"))
             points.append(point)
     _spread(axes, labels, np.array(points))
@@ -104,7 +100,7 @@ def _pulls(model: SenseModel, senses: list[Sense], words: list[str]) -> np.ndarr
 
 def _label(axes: Axes, text: str, point: np.ndarray, sense: Sense, size: int, weight: str) -> Any:
     style: dict[str, Any] = {"ha": "center", "va": "center", "size": size, "weight": weight, "parse_math": False}
-    return axes.annotate(text, tuple(point), (0, 0), textcoords="offset pixels", color=_colour(sense.number), **style)
+    return axes.annotate(text, tuple(point), (0, 0), textcoords="offset pixels", color=colour_of(sense.number), **style)
 
 
 def _plane(vectors: np.ndarray) -> np.ndarray:

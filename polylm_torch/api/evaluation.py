@@ -61,7 +61,7 @@ def wsi(
         pretokenized: Whether the sentences are the model's own tokens, with spaces between them.
         language: The sentences' ISO 639 code, if it is not the model's. `en` insists that they are English.
         text_format: That of `text`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text, in `text`.
+        text_field: The column of a table that holds the text, in `text`.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:

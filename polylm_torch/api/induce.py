@@ -85,8 +85,8 @@ def induce(
         senses: Give each word exactly this many, at both levels. By default it gets as many as it seems to have.
         granularity: `coarse` or `fine`: the senses with which the new model answers. Both are made and saved.
         language: The text's ISO 639 code, if it is not the model's. It is saved with the new one.
-        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         seed: Chooses the sample.
         out: A new folder to save the model in. With it, a call that was stopped goes on where it was.
         slim: Save only what is added to an `hf://` encoder. The model must then be given by its name.

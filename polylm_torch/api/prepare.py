@@ -43,8 +43,8 @@ def prepare(
         token_stream: `lemmas`, the default for raw text, or `plain`.
         pretokenized: Take the tokens between spaces as they are.
         max_seq_len: The length that examples must fit. By default 128, or that of `like`.
-        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         workers: Processes, or 0 for one a core. A script that asks for more than 1 needs `if __name__ == "__main__"`.
 
     Returns:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import guarding, require_picture, save_picture
-from polylm_torch.comparison.results import UsageRow, WordUsage
+from polylm_torch.comparison.results import WordUsage
+from polylm_torch.comparison.rows import UsageRow
 from polylm_torch.comparison.sources import Corpora
 from polylm_torch.comparison.study import Study
 from polylm_torch.comparison.summary import N_EXAMPLES
@@ -68,8 +69,8 @@ def list_senses(
         sample: The occurrences of each word to label there, up to 500.
         examples: How many to give of each sense, up to 12.
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
-        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
@@ -118,8 +119,8 @@ def plot(
         text: Paths of raw text, or the texts themselves. The occurrences in it are drawn, in place of the substitutes.
         sample: The occurrences of each word to draw, up to 500.
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
-        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:

@@ -1,7 +1,7 @@
 """Label the words of raw text with their senses."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, tee
 
@@ -40,12 +40,13 @@ class Tag:
 
 @dataclass(frozen=True)
 class TaggedLine:
-    """A line of a file; of JSON Lines, a record's text."""
+    """A line of a file; of a table, a row's text."""
 
     file: str  # empty for standard input
     line: int
     text: str
     tags: list[Tag]  # whose offsets count characters of `text`
+    columns: Mapping[str, str]  # of its document
 
 
 def tag_files(
@@ -73,8 +74,8 @@ def tag_files(
         pretokenized: Whether the text is the model's own tokens, with spaces between them.
         separately: With False, a model that masks hides several words in one pass, which is faster and rougher.
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
-        text_format: `lines`, `wrapped`, `jsonl` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
     Returns:
@@ -132,7 +133,7 @@ class Tagger:
         texts = ["\n".join(line.text for line in block.lines) for block in blocks]
         for block, tags in zip(blocks, self._tags(texts, (block.paragraphs for block in blocks)), strict=True):
             for line, own_tags in _by_line(block.lines, tags):
-                yield TaggedLine(str(file.path or ""), line.number, line.text, own_tags)
+                yield TaggedLine(str(file.path or ""), line.number, line.text, own_tags, block.document.columns)
 
     def _tags(self, texts: Sequence[str], paragraphs: Iterable[Sequence[Paragraph]]) -> list[list[Tag]]:
         """From the user's texts, and the paragraphs of each."""

@@ -44,7 +44,7 @@ def checked_job(flags: Mapping[str, object]) -> Job:
         raise InputError("`init_from` is a model's path or name; `save` the model first")
     if given.get("text") is not None:
         reader = Reader([]).reading(cast(Texts, given["text"]))
-        if reader.texts:
+        if reader.is_in_memory:
             raise InputError("a run must be able to read its text again; `prepare` the texts, and give `corpus_path`")
         given["text"] = list(map(str, reader.sources))
     return Job.checked(given)

@@ -1,73 +1,123 @@
 """`polylm usage`, and what it returns."""
 
 import html as markup
-from collections.abc import Callable, Iterable, Mapping
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any
 
+from polylm_torch import __version__
 from polylm_torch.api.checks import PathName, as_list, as_path, as_words
 from polylm_torch.api.opening import ModelLike, opened
-from polylm_torch.api.outputs import deliver, guarding
-from polylm_torch.comparison.outputs import figures, spreadsheet
+from polylm_torch.api.outputs import deliver, guarding, require_picture, save_picture
+from polylm_torch.comparison.findings import finding, notes
+from polylm_torch.comparison.grouping import Grouping
+from polylm_torch.comparison.outputs import figures, spreadsheet, summary_rows
 from polylm_torch.comparison.report import html_report
-from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
+from polylm_torch.comparison.results import Comparison, WordUsage
+from polylm_torch.comparison.rows import Cell
 from polylm_torch.comparison.sources import Corpora, GroupedTable, group_names, grouped
-from polylm_torch.comparison.study import Study
+from polylm_torch.comparison.study import RowTaker, Study
 from polylm_torch.corpus.documents import Reader, Texts
+from polylm_torch.corpus.records import Record
 from polylm_torch.corpus.tables import row_of
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable, is_table, require_english_rows
+from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable, has_usages, is_table, require_english_rows
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.writing import copy_file, write_json, write_text
 
-Record = Mapping[str, object]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from polylm_torch.api.model import LoadedModel
+
+log = logging.getLogger(__name__)
+
+MOST_PANELS = 12  # words in a figure
+
+_ROWS_JUDGED = 100
 
 
-@runtime_checkable
-class DataFrame(Protocol):
-    columns: object
-
-    def to_dict(self, orient: str) -> object: ...
-
-
-class Usage(list[dict[str, str | int | float | bool]]):
+class Usage(list[dict[str, Cell]]):
     """A row for each occurrence that was labelled, with the figures beside them. A notebook shows the report."""
 
     groups: list[str]
     words: dict[str, WordUsage]  # those that differ most come first
+    findings: dict[str, str]  # what differs between the groups, for each word, in a few sentences
     notes: list[str]  # what a reader has to know to judge the figures
-    skipped: list[str]  # rows of a table, each with its line and the cause
+    n_undated: int  # documents that were left out, since their date or group is missing or cannot be read
+    undated: list[str]  # the first of them, each with the cause
+    skipped: list[str]  # rows of a table of usages, each with its line and the cause
     doubtful: list[str]
 
-    def __init__(self, rows: Iterable[UsageRow], comparison: Comparison, model_name: str) -> None:
-        super().__init__(row._asdict() for row in rows)
+    def __init__(self, rows: Iterable[dict[str, Cell]], comparison: Comparison, provenance: dict[str, Any]) -> None:
+        super().__init__(rows)
         self._comparison = comparison
-        self._model_name = model_name
+        self._provenance = provenance
         self.groups = comparison.groups
         self.words = comparison.words
-        self.notes = comparison.notes
+        self.findings = {word: finding(usage, comparison) for word, usage in comparison.words.items()}
+        self.notes = notes(comparison)
+        self.n_undated = comparison.n_undated
+        self.undated = comparison.undated
         self.skipped = comparison.skipped
         self.doubtful = comparison.doubtful
 
+    @property
+    def summary(self) -> list[dict[str, str | int | float | None]]:
+        """A row for each word, group and sense, with its count, share, interval and frequency per million words."""
+        return list(summary_rows(self._comparison))
+
     def to_html(self, path: PathName | None = None) -> str:
         """The report, as one page that needs no other file. With a `path` it is written there too."""
-        page = html_report(self._comparison, self._model_name)
+        page = html_report(self._comparison, self._provenance["model"]["name"])
         if path:
             write_text(as_path(path, "path"), page)
         return page
 
     def to_csv(self, path: PathName) -> None:
         """Write the rows to `path`, for a spreadsheet."""
-        with spreadsheet(as_path(path, "path")) as write_row:
-            for row in self:
-                write_row(UsageRow._make(row[name] for name in UsageRow._fields))
+        _write_spreadsheet(as_path(path, "path"), self)
+
+    def to_summary(self, path: PathName) -> None:
+        """Write `summary` to `path`, for a spreadsheet."""
+        _write_spreadsheet(as_path(path, "path"), self.summary)
 
     def to_json(self, path: PathName) -> None:
-        """Write the figures to `path`."""
-        write_json(as_path(path, "path"), figures(self._comparison))
+        """Write the figures to `path`, with the model and the options that gave them."""
+        write_json(as_path(path, "path"), self._provenance | figures(self._comparison))
+
+    def to_figure(self, path: PathName | None = None, words: Iterable[str] | None = None) -> "Figure":
+        """Draw words' senses over the groups, a panel for each. It needs matplotlib.
+
+        Args:
+            path: A .svg, .pdf or .png file to write.
+            words: Up to 12 of those that were studied. By default, the first 12.
+
+        Returns:
+            The figure.
+
+        Raises:
+            InputError: If a word was not studied, or there are too many.
+        """
+        from polylm_torch.comparison.figure import draw_shares
+
+        picture = as_path(path, "path")
+        require_picture("path", picture)
+        chosen = list(self.words)[:MOST_PANELS] if words is None else as_words(words)
+        if not 1 <= len(chosen) <= MOST_PANELS:
+            raise InputError(f"a figure has from 1 to {MOST_PANELS} words, not {len(chosen)}")
+        if missing := [word for word in chosen if word not in self.words]:
+            raise InputError(f"this study has no occurrences of {missing[0]!r}")
+        if words is None and len(self.words) > MOST_PANELS:
+            log.info("the figure has the first %d words", MOST_PANELS)
+        figure = draw_shares([self.words[word] for word in chosen], self._comparison)
+        if picture:
+            save_picture(figure, picture)
+        return figure
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.
@@ -80,7 +130,7 @@ class Usage(list[dict[str, str | int | float | bool]]):
 
 def usage(
     model: ModelLike,
-    sources: Texts | Mapping[str, Texts] | Mapping[int, Texts] | Iterable[Record] | DataFrame,
+    sources: Texts | Mapping[str, Texts] | Mapping[int, Texts],
     words: Iterable[str] | None = None,
     *,
     words_file: PathName | None = None,
@@ -88,6 +138,8 @@ def usage(
     sample: int | None = None,
     induce: bool | None = None,
     group_column: str | None = None,
+    every: int | None = None,
+    cuts: Iterable[int | str] | None = None,
     language: str | None = None,
     text_format: str | None = None,
     text_field: str = "text",
@@ -95,6 +147,8 @@ def usage(
     html: PathName | None = None,
     csv: PathName | None = None,
     json: PathName | None = None,
+    summary: PathName | None = None,
+    figure: PathName | None = None,
     keep_rows: bool = True,
     granularity: str | None = None,
 ) -> Usage:
@@ -103,21 +157,26 @@ def usage(
     Args:
         model: One that is loaded, or its name or path. As `model.usage(...)`, this is left out.
         sources: Paths, each of which is a group; a dict from each group's name to its paths or texts; or a table of
-            usages, as a path, a data frame or a list of dicts.
+            documents or of usages, as a path, a data frame or a list of dicts.
         words: The words and phrases to study. By default a table's own, or the commonest of raw text.
         words_file: A file with more of them, one on each line.
         frequent: Also study this many of the commonest content words. With no words listed, 100.
         sample: The most occurrences of a word to label in each group. By default all, or 100 if no words are listed.
         induce: Whether to make the senses from these sources: for all the words, for none, or by default for those
             that have none in the model.
-        group_column: Of a table. By default `group`, `grouping`, `period`, `corpus`, `decade` or `year`.
+        group_column: The column whose values are the groups, or with `every` or `cuts` the dates. For those it is by
+            default `year`, `date` or `decade`. `file` stands for the name of a document's file.
+        every: Cut the dates into periods of this many years, each named by its first.
+        cuts: Cut them at these years, or at dates such as `1914-07-28`. Each begins a period.
         language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
-        text_format: `lines`, `wrapped`, `jsonl`, `conllu` or `subtitles`. By default it is recognised in each file.
-        text_field: The key of a JSON record's text.
+        text_format: One of those in docs/text.md, such as `wrapped`. By default it is recognised in each file.
+        text_field: The column of a table that holds the text.
         seed: Chooses the samples and the permutations.
         html: A file to write the report to.
         csv: A file to write the rows to.
         json: A file to write the figures to.
+        summary: A file to write the table of words, groups and senses to.
+        figure: A .svg, .pdf or .png file to draw the first 12 words' senses in. It needs matplotlib.
         keep_rows: With False the result holds only the figures, so that memory does not grow with the text.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
 
@@ -132,74 +191,86 @@ def usage(
         if value is not None:
             require_whole(name, value, least=1)
     require_whole("seed", seed)
-    outputs = as_path(html, "html"), as_path(csv, "csv"), as_path(json, "json")
-    html_path, csv_path, json_path = outputs
-    with guarding(outputs):
-        study = Study(as_words(words, words_file), frequent, sample, induce, seed)
-        given = _given_sources(sources, Reader([], text_format, text_field, language=language))
-        if isinstance(given, Corpora):
-            _require_suitable(given, group_column, outputs)
-        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
-        opened_sources = given if isinstance(given, Corpora) else _read_tables(given, loaded, group_column, language)
+    grouping = Grouping.checked(group_column, every, _listed(cuts))
+    named = {"html": html, "csv": csv, "json": json, "summary": summary, "figure": figure}
+    outputs = {name: as_path(path, name) for name, path in named.items()}
+    require_picture("figure", outputs["figure"])
+    if figure:
+        import_module("matplotlib")  # so that its lack is found before the work
 
-        rows: list[UsageRow] = []
-        takers: list[Callable[[UsageRow], object]] = [rows.append] if keep_rows else []
-        with TemporaryDirectory(prefix="polylm-") as scratch:
-            # The rows wait here, so that a place which fails cannot stop the labelling.
-            spool = Path(scratch, "rows.csv")
-            with spreadsheet(spool) as write_row:
-                comparison = study.run(loaded, opened_sources, [*takers, write_row] if csv_path else takers)
-            deliver(csv_path, lambda path: copy_file(spool, path))
-        result = Usage(rows, comparison, loaded.name)
-        deliver(json_path, result.to_json)
-        deliver(html_path, result.to_html)
+    with guarding(outputs.values()):
+        study = Study(as_words(words, words_file), frequent, sample, induce, seed)
+        readers = _readers(sources, Reader([], text_format, text_field, language=language))
+        tables = _tables_of_usages(readers)
+        _require_outside(readers, outputs.values())
+        corpora = None if tables else Corpora(readers, grouping)
+        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
+        opened_sources = corpora or _read_tables(tables, loaded, grouping, language)
+        rows, comparison = _run(study, loaded, opened_sources, outputs["csv"], keep_rows)
+        if len(comparison.groups) == 1 and comparison.columns and not grouping.is_given:
+            log.info("there is one group; --group_column can name one of: %s", ", ".join(comparison.columns))
+        result = Usage(rows, comparison, _provenance(loaded, study, readers, grouping))
+        deliver(outputs["json"], result.to_json)
+        deliver(outputs["summary"], result.to_summary)
+        deliver(outputs["html"], result.to_html)
+        if figure:
+            result.to_figure(figure)
     return result
 
 
-_Tables = Mapping[str, Path | list[Record]]  # by name: a file or folder, or rows in memory
+_Tables = Mapping[str, Path | Sequence[Record]]  # by name: a file or folder, or rows in memory
 
 
-def _given_sources(given: object, options: Reader) -> Corpora | _Tables:
-    if isinstance(given, DataFrame):
-        given = given.to_dict("records")
+def _listed(cuts: Iterable[object] | None) -> Iterable[object]:
+    if cuts is None:
+        return ()
+    return [cuts] if isinstance(cuts, str) or not isinstance(cuts, Iterable) else as_list(cuts)
+
+
+def _readers(given: Any, options: Reader) -> list[Reader]:
+    """One for each source, with its name as the group."""
     if isinstance(given, Mapping):
         readers = [options.reading(texts, group=str(name)) for name, texts in given.items()]
-        items: list[object] = list(readers)
     else:
-        readers = []
-        items = [given] if isinstance(given, str | PathLike) else as_list(cast(Iterable[object], given))
-    if not items:
+        everything = options.reading(given, group="all")
+        everything.files()
+        paths = [path for path in everything.sources if path]
+        by_name = zip(group_names(paths), paths, strict=True)
+        readers = [replace(options, sources=[path], group=name) for name, path in by_name]
+        readers += [everything] if everything.is_in_memory else []
+    if not readers:
         raise InputError("there are no sources to read")
-    if readers:
-        return Corpora(readers)
-    if all(isinstance(item, Mapping) for item in items):
-        return {"all": cast(list[Record], items)}
-
-    everything = options.reading(given if isinstance(given, str) else cast(Texts, items), group="all")
-    if everything.texts:
-        return Corpora([everything])
-    everything.files()
-    paths = [path for path in everything.sources if path]
-    by_name = dict(zip(group_names(paths), paths, strict=True))
-    tables = [] if options.layout else [path for path in paths if is_table(path)]
-    if not tables:
-        return Corpora([replace(options, sources=[path], group=name) for name, path in by_name.items()])
-    if len(tables) < len(paths):
-        raise InputError(f"{tables[0]} is a table of usages, and cannot be compared with raw text")
-    return by_name
+    return readers
 
 
-def _require_suitable(corpora: Corpora, group_column: str | None, outputs: Iterable[Path | None]) -> None:
-    if group_column:
-        raise InputError("--group_column is for a table of usages; of raw text, each source is a group")
-    folders = [source for reader in corpora.readers for source in reader.sources if source and source.is_dir()]
+def _tables_of_usages(readers: Sequence[Reader]) -> _Tables:
+    """None, or all the sources."""
+    tables: dict[str, Path | Sequence[Record]] = {}
+    for reader in readers:
+        reader.files()  # fail now, not after a download
+        if reader.layout or reader.text_field != "text":  # which are options of raw text
+            return {}
+        path = reader.sources[0] if len(reader.sources) == 1 else None
+        if path and is_table(path):
+            tables[reader.group] = path
+        elif any(map(has_usages, reader.records[:_ROWS_JUDGED])):
+            tables[reader.group] = reader.records
+    if 0 < len(tables) < len(readers):
+        name, table = next(iter(tables.items()))
+        shown = table if isinstance(table, Path) else name
+        raise InputError(f"{shown} is a table of usages, and cannot be compared with raw text")
+    return tables
+
+
+def _require_outside(readers: Sequence[Reader], outputs: Iterable[Path | None]) -> None:
+    folders = [source for reader in readers for source in reader.sources if source and source.is_dir()]
     for output in filter(None, outputs):
         for folder in folders:
-            if output.resolve().is_relative_to(folder.resolve()):
+            if output.resolve().is_relative_to(folder.resolve()) and not is_table(folder):
                 raise InputError(f"{output} lies in {folder}, where it would be read as text; write it elsewhere")
 
 
-def _read_tables(tables: _Tables, model: SenseModel, group_column: str | None, language: str | None) -> GroupedTable:
+def _read_tables(tables: _Tables, model: SenseModel, grouping: Grouping, language: str | None) -> GroupedTable:
     reader = UsageTable(model)
     occurrences = {}
     for name, table in tables.items():
@@ -207,7 +278,51 @@ def _read_tables(tables: _Tables, model: SenseModel, group_column: str | None, l
             occurrences[name] = reader.read(table)
         else:
             occurrences[name] = reader.usable(row_of(record, number, COLUMNS) for number, record in enumerate(table))
-    result = grouped(occurrences, reader, group_column)
+    result = grouped(occurrences, reader, grouping)
     if not language:
         require_english_rows(model, result.rows, "the table")
     return result
+
+
+def _run(
+    study: Study, model: SenseModel, sources: Corpora | GroupedTable, csv: Path | None, keep_rows: bool
+) -> tuple[list[dict[str, Cell]], Comparison]:
+    rows: list[dict[str, Cell]] = []
+    takers: list[RowTaker] = [rows.append] if keep_rows else []
+    with TemporaryDirectory(prefix="polylm-") as scratch:
+        # The rows wait here, so that a place which fails cannot stop the labelling.
+        spool = Path(scratch, "rows.csv")
+        with spreadsheet(spool) as write_row:
+            comparison = study.run(model, sources, [*takers, write_row] if csv else takers)
+        deliver(csv, lambda path: copy_file(spool, path))
+    return rows, comparison
+
+
+def _provenance(model: "LoadedModel", study: Study, readers: Sequence[Reader], grouping: Grouping) -> dict[str, Any]:
+    """What it takes to run the study again."""
+    return {
+        "polylm_version": __version__,
+        "model": {"name": model.name, "step": model.training.global_step, "fingerprint": model.fingerprint},
+        "options": {
+            "sources": {reader.group: list(map(str, reader.sources)) for reader in readers},
+            "words": list(study.words),
+            "frequent": study.frequent,
+            "sample": study.sample,
+            "induce": study.induce,
+            "granularity": model.granularity,
+            "group_column": grouping.column,
+            "every": grouping.every,
+            "cuts": list(map(str, grouping.cuts)),
+            "language": model.stream.language,
+            "text_format": readers[0].layout,
+            "text_field": readers[0].text_field,
+            "precision": str(model.network.precision or "float32").removeprefix("torch."),
+        },
+        "seed": study.seed,
+    }
+
+
+def _write_spreadsheet(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
+    with spreadsheet(path) as write_row:
+        for row in rows:
+            write_row(row)

@@ -17,7 +17,7 @@ MODEL_HELP = (
     "wiki-bert, multilingual, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
     "an original folder, its archive or prefix"
 )
-TEXT_HELP = "raw text or JSON Lines, plain or compressed, or a folder of such files"
+TEXT_HELP = "raw text or a table of documents, plain or compressed, or a folder of such files"
 OVERRIDES: dict[str, type] = {
     "vocab_path": Path,
     "n_senses_file": Path,
@@ -94,7 +94,7 @@ def add_language(parser: ArgumentParser) -> None:
 
 def add_text_options(parser: ArgumentParser) -> None:
     parser.add_argument("--text_format", choices=LAYOUTS, help="default: recognised in each file")
-    parser.add_argument("--text_field", default="text", metavar="KEY", help="of JSON Lines (default text)")
+    parser.add_argument("--text_field", default="text", metavar="NAME", help="the column of a table (default text)")
 
 
 def text_options(args: Namespace) -> dict[str, Any]:

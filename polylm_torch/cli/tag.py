@@ -47,7 +47,9 @@ def run(args: Namespace) -> None:
     for line in lines:
         if args.format == "jsonl":
             file = {"file": line.file} if is_folder else {}
-            print(json.dumps({**file, "line": line.line, "text": line.text, "tags": list(map(vars, line.tags))}))
+            columns = {"columns": line.columns} if line.columns else {}
+            tags = list(map(vars, line.tags))
+            print(json.dumps({**file, "line": line.line, "text": line.text, "tags": tags, **columns}))
         else:
             print(printable(_marked(line, previous).replace("\n", "\\n")))
         previous = line.text

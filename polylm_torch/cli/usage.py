@@ -1,5 +1,6 @@
 """Show how words are used in corpora, and which of them differ between the corpora."""
 
+import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _MOST_IN_DETAIL = 10
 _MOST_RANKED = 50
 _MOST_COLUMNS = 4
+_WIDTH = 100
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,15 +27,19 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="SOURCE",
-        help="each is one corpus, as a file or a folder; or a table of usages, or a DWUG folder",
+        help="each is one corpus, as a file or a folder; or a table of documents or usages, or a DWUG folder",
     )
     arguments.add_words(parser)
     add("--frequent", type=int, metavar="N", help="also the N commonest content words (100, if none are listed)")
     add("--sample", type=int, metavar="N", help="occurrences of a word in a group (all; 100 if no words are listed)")
     add("--induce", action="store_true", default=None, help="make all the words' senses from these sources")
-    add("--group_column", metavar="NAME", help="of a table (default: group, grouping, period, corpus, decade or year)")
+    add("--group_column", metavar="NAME", help="whose values are the groups, or the dates; `file` for files' names")
+    add("--every", type=int, metavar="YEARS", help="cut the dates into periods, such as 10 for decades")
+    add("--cuts", nargs="+", metavar="YEAR", help="or cut them at these years, or dates such as 1914-07-28")
     add("--html", type=OutputPath, metavar="FILE", help="write the report")
     add("--csv", type=OutputPath, metavar="FILE", help="write a row for each occurrence")
+    add("--summary", type=OutputPath, metavar="FILE", help="write a row for each word, group and sense")
+    add("--figure", type=OutputPath, metavar="FILE", help="draw the senses over the groups, as .svg, .pdf or .png")
     arguments.add_json(parser)
     arguments.add_language(parser)
     arguments.add_text_options(parser)
@@ -52,27 +58,35 @@ def run(args: Namespace) -> None:
         sample=args.sample,
         induce=args.induce,
         group_column=args.group_column,
+        every=args.every,
+        cuts=args.cuts,
         seed=args.seed,
         html=args.html,
         csv=args.csv,
         json=args.json,
+        summary=args.summary,
+        figure=args.figure,
         keep_rows=False,
         **arguments.text_options(args),
     )
     report_rows(result.skipped, result.doubtful)
-    parts = list(map(_detail, result.words.values())) if len(result.words) <= _MOST_IN_DETAIL else []
+    in_detail = result.words if len(result.words) <= _MOST_IN_DETAIL else {}
+    parts = [_detail(usage, result.findings[word]) for word, usage in in_detail.items()]
     if len(result.words) > 1:
         parts.append(_ranking(result, with_forms=not parts))
     print(printable("\n\n".join([*parts, "\n".join(result.notes)]).rstrip()))
-    report_written(args.html, args.csv, args.json)
+    report_written(args.html, args.csv, args.summary, args.figure, args.json)
 
 
-def _detail(usage: "WordUsage") -> str:
+def _detail(usage: "WordUsage", finding: str) -> str:
+    from polylm_torch.comparison.findings import chance
+
     heading = f"{usage.word}: {sum(usage.found.values()):,} occurrences, {usage.n_unsure:,} unsure"
+    if usage.change is not None:
+        heading += f"; change {usage.change:.3f}, within {usage.within:.3f}"
     if usage.p is not None:
-        verdict = "significant" if usage.significant else "not significant"
-        heading += f"; change {usage.change:.3f}, within {usage.within:.3f}, p {usage.p:.3f}, {verdict}"
-    lines = [heading, usage.forms_described]
+        heading += f", p {chance(usage.p)}, q {chance(usage.q)}"
+    lines = [heading, usage.forms_described, *textwrap.wrap(finding, _WIDTH)]
     shares = usage.shares
 
     def share(group: str, k: int) -> str:
@@ -80,24 +94,36 @@ def _detail(usage: "WordUsage") -> str:
         return f"{shares[group][k]:.0%} ({100 * low:.0f}-{100 * high:.0f})"
 
     groups = [group for group, counts in usage.counts.items() if sum(counts)]
-    names = {sense.number - 1: f"#{sense.number} {' '.join(sense.substitutes[:5])}" for sense in usage.senses_in_use}
+    names = {sense.number - 1: sense.name() for sense in usage.senses_in_use}
     if len(groups) <= _MOST_COLUMNS:
         rows = [[name, *(share(group, k) for group in groups)] for k, name in names.items()]
         return "\n".join([*lines, table(["", *groups], rows)])
-    rows = [[group, *(share(group, k) for k in names)] for group in groups]
-    numbers = [f"#{k + 1}" for k in names]
-    return "\n".join([*lines, *names.values(), table(["", *numbers], rows)])
+    rows = [[group, f"{usage.documents[group]:,}", *(share(group, k) for k in names)] for group in groups]
+    header = ["", "documents", *(f"#{k + 1}" for k in names)]
+    if usage.steps:
+        header.append("shift from the last")
+        for row, shift in zip(rows, _steps_to(usage, groups), strict=True):
+            row.append(shift)
+    return "\n".join([*lines, *names.values(), table(header, rows)])
+
+
+def _steps_to(usage: "WordUsage", groups: list[str]) -> list[str]:
+    shifts = {step.after: f"{step.shift.size:.0%}" for step in usage.steps}
+    return [shifts.get(group, "") for group in groups]
 
 
 def _ranking(result: "Usage", with_forms: bool) -> str:
+    from polylm_torch.comparison.findings import chance
+
     shown = list(result.words.values())[:_MOST_RANKED]
     header = ["word", "occurrences", "senses"]
     rows = [[usage.word, f"{sum(usage.found.values()):,}", str(len(usage.senses))] for usage in shown]
     if len(result.groups) > 1:
-        header += "change", "within", "p", ""
+        header += "shift", "change", "within", "p", "q", "what differs"
         for row, usage in zip(rows, shown, strict=True):
-            row += ("-" if figure is None else f"{figure:.3f}" for figure in (usage.change, usage.within, usage.p))
-            row.append("*" if usage.significant else "")
+            row.append(f"{usage.shift.size:.0%}" if usage.shift else "-")
+            row += ("-" if figure is None else f"{figure:.3f}" for figure in (usage.change, usage.within))
+            row += chance(usage.p), chance(usage.q), usage.verdict
     head, *lines = table(header, rows).splitlines()
     if with_forms:
         width = max(map(len, lines))

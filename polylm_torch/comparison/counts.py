@@ -3,26 +3,43 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from polylm_torch.comparison.sources import position_of
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.occurrence import FormCounts, Occurrence
 from polylm_torch.occurrences.sampling import Sampler, luck_of
+
+_MOST_REMEMBERED = 50_000  # places, so that memory stays level
+
+
+class Lottery:
+    """Gives luck that does not depend on the order of the documents, nor on the files that they are saved in."""
+
+    def __init__(self, *seeds: object) -> None:
+        self._seeds = seeds
+        self._copies: Counter[int] = Counter()
+
+    def luck(self, occurrence: Occurrence) -> float:
+        """The words of a passage have the same, so that their samples share passes. A document's copies do not."""
+        paragraph = occurrence.paragraph
+        start, end = occurrence.passage
+        passage = paragraph.text[start:end], paragraph.document.signature, paragraph.position + start
+        place = hash((passage, occurrence.start, occurrence.entry, paragraph.document.group))
+        copy = self._copies[place]
+        if copy or len(self._copies) < _MOST_REMEMBERED:
+            self._copies[place] += 1
+        return luck_of(*self._seeds, *passage, copy)
 
 
 class Counts:
     def __init__(self, occurrences: Iterable[Occurrence], sample_size: int | None, seed: int) -> None:
         self.forms = FormCounts()
-        self.found: Counter[tuple[Entry, str]] = Counter()  # by entry and group, as is the next
-        self.last_positions: Counter[tuple[Entry, str]] = Counter()
+        self.found: Counter[tuple[Entry, str]] = Counter()  # by entry and group
         sampler = Sampler[Occurrence]()
+        lottery = Lottery(seed)
         for occurrence in self.forms.counting(occurrences):
-            group = occurrence.paragraph.document.group
-            position = position_of(occurrence)
-            key = occurrence.entry, group
+            key = occurrence.entry, occurrence.paragraph.document.group
             self.found[key] += 1
-            self.last_positions[key] = max(position, self.last_positions[key])
             if sample_size:
-                sampler.offer(key, sample_size, luck_of(seed, group, position), occurrence)
+                sampler.offer(key, sample_size, lottery.luck(occurrence), occurrence)
         self.sample = sampler.items()
 
     def total(self, entry: Entry) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from polylm_torch.comparison.results import SURE_FROM, UsageRow
+from polylm_torch.comparison.rows import SURE_FROM, UsageRow
 from polylm_torch.induction.from_text import Induced
 from polylm_torch.inference.meaning import Vectors
 from polylm_torch.occurrences.occurrence import Occurrence
@@ -45,6 +45,7 @@ class Labelled(NamedTuple):
             file=paragraph.document.file,
             line=paragraph.line,
             id=paragraph.document.id,
+            columns=paragraph.document.columns,
         )
 
 

@@ -1,42 +1,97 @@
-"""A study's results for other programs: JSON, and a spreadsheet."""
+"""A study's results for other programs: JSON, and spreadsheets."""
 
 import codecs
 import csv
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
+from polylm_torch.comparison.findings import finding
+from polylm_torch.comparison.results import Comparison, SenseInUse, WordUsage
 from polylm_torch.writing import open_output
 
 _OPENS_FORMULA = "=", "+", "-", "@", "\t", "\r"
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
 def figures(comparison: Comparison) -> dict[str, Any]:
-    return vars(comparison) | {"words": {word: _of_word(usage) for word, usage in comparison.words.items()}}
-
-
-def _of_word(usage: WordUsage) -> dict[str, Any]:
-    plain = {name: value for name, value in vars(usage).items() if name not in ("word", "sampled")}
+    plain = {name: value for name, value in vars(comparison).items() if name not in ("timeline", "columns")}
     return plain | {
-        "senses": [vars(sense) | {"examples": [x._asdict() for x in sense.examples]} for sense in usage.senses],
-        "unsure": [row._asdict() for row in usage.unsure],
-        "shares": usage.shares,
-        "significant": usage.significant,
+        "sizes": {group: size._asdict() for group, size in comparison.sizes.items()},
+        "words": {word: _of_word(usage, comparison) for word, usage in comparison.words.items()},
     }
 
 
+def _of_word(usage: WordUsage, comparison: Comparison) -> dict[str, Any]:
+    plain = {name: value for name, value in vars(usage).items() if name not in ("word", "sampled")}
+    return plain | {
+        "senses": list(map(_of_sense, usage.senses)),
+        "unsure": [row._asdict() for row in usage.unsure],
+        "shift": usage.shift and asdict(usage.shift),
+        "steps": list(map(asdict, usage.steps)),
+        "largest_step": usage.largest_step and asdict(usage.largest_step),
+        "shares": usage.shares,
+        "significant": usage.significant,
+        "verdict": usage.verdict,
+        "finding": finding(usage, comparison),
+    }
+
+
+def _of_sense(sense: SenseInUse) -> dict[str, Any]:
+    return vars(sense) | {
+        "collocates": [collocate._asdict() for collocate in sense.collocates],
+        "examples": [row._asdict() for row in sense.examples],
+    }
+
+
+def summary_rows(comparison: Comparison) -> Iterator[dict[str, str | int | float | None]]:
+    """One for each word, group and sense. Where a group lacks the word, there is no share."""
+    for usage in comparison.words.values():
+        shares = usage.shares
+        for group, size in comparison.sizes.items():
+            n_labelled = sum(usage.counts[group])
+            for k, sense in enumerate(usage.senses):
+                low, high = usage.intervals[group][k]
+                estimated = usage.found[group] * shares[group][k]
+                yield {
+                    "word": usage.word,
+                    "group": group,
+                    "sense": sense.number,
+                    "count": usage.counts[group][k],
+                    "sample_size": n_labelled,
+                    "share": round(shares[group][k], 4) if n_labelled else None,
+                    "low": round(low, 4) if n_labelled else None,
+                    "high": round(high, 4) if n_labelled else None,
+                    "per_million": round(1e6 * estimated / size.words, 3) if size.words else None,
+                    "found": usage.found[group],
+                    "documents": usage.documents[group],
+                    "group_words": size.words,
+                    "substitutes": ", ".join(sense.substitutes),
+                    "collocates": ", ".join(collocate.word for collocate in sense.collocates),
+                }
+
+
 @contextmanager
-def spreadsheet(path: Path) -> Iterator[Callable[[UsageRow], object]]:
-    """Yields a function that writes a row. The file appears only if the block succeeds."""
+def spreadsheet(path: Path) -> Iterator[Callable[[Mapping[str, object]], None]]:
+    """Yields a function that writes a row. The first has the columns. The file appears only if the block succeeds."""
     with open_output(path) as file:
         # Without the byte order mark, Excel takes the file for another encoding.
         writer = csv.writer(codecs.getwriter("utf-8-sig")(file, "replace"))
-        writer.writerow(UsageRow._fields)
-        yield lambda row: writer.writerow(map(_as_text, row))
+        columns: list[str] = []
+
+        def write_row(row: Mapping[str, object]) -> None:
+            if not columns:
+                columns.extend(row)
+                writer.writerow(map(_as_text, columns))
+            writer.writerow(_as_text(row.get(column)) for column in columns)
+
+        yield write_row
 
 
 def _as_text(cell: object) -> object:
     """A spreadsheet would run a cell that opens like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_OPENS_FORMULA) else cell
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_OPENS_FORMULA)
+    return f"'{cell}" if is_formula and not _NEGATIVE_NUMBER.fullmatch(str(cell)) else cell

@@ -1,38 +1,42 @@
-"""What a study of usage finds. The fields are named as the JSON's keys and the CSV's columns are."""
+"""What a study of usage finds. The fields are named as the JSON's keys are."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from polylm_torch.comparison.statistics import LEVEL
+from polylm_torch.comparison.collocates import Collocate
+from polylm_torch.comparison.grouping import Timeline
+from polylm_torch.comparison.rows import UsageRow
+from polylm_torch.comparison.shares import LEVEL, Shift
 from polylm_torch.occurrences.occurrence import describe_forms
 
-SURE_FROM = 0.7  # the probability of the likeliest sense
+# What differs between the groups. `usage` is where it is unclear whether that is senses or topics.
+Verdict = Literal["senses", "topics", "usage", "no evidence", "cannot be judged"]
 
-
-class UsageRow(NamedTuple):
-    """A labelled occurrence, as users get it."""
-
-    word: str
-    group: str
-    sense: int  # from 1
-    probability: float
-    unsure: bool
-    form: str
-    text: str
-    start: int
-    end: int
-    file: str
-    line: int
-    id: str
+_LEAST_SHIFT = 0.05  # of the senses, for it to be a finding however sure it is
+_STILL_BELOW = 0.1
 
 
 @dataclass(frozen=True)
 class SenseInUse:
     number: int
     substitutes: list[str]
+    collocates: list[Collocate]
     examples: list[UsageRow]  # the most typical first, from each group in turn
+
+    def name(self, n_words: int = 5) -> str:
+        return " ".join([f"#{self.number}", *self.substitutes[:n_words]])
+
+
+@dataclass(frozen=True)
+class Step:
+    """From one group to the next that has the word."""
+
+    before: str
+    after: str
+    change: float
+    shift: Shift
 
 
 class Sampled(NamedTuple):
@@ -49,14 +53,19 @@ class WordUsage:
     senses_of: str  # the word in whose list the senses are numbered: `rock` for `rocks`, unless that has its own
     senses: list[SenseInUse]
     forms: dict[str, int]  # how often each was found, the commonest first
-    found: dict[str, int]  # by group, as are the next two: all its occurrences
+    found: dict[str, int]  # by group, as are the next three: all its occurrences
+    documents: dict[str, int]  # in which some were labelled
     counts: dict[str, list[int]]  # of those that were labelled, by sense
     intervals: dict[str, list[list[float]]]  # of each sense's share
     change: float | None  # these three are None unless it occurs in two groups
     within: float | None
-    p: float | None
+    shift: Shift | None
+    steps: list[Step]  # if the groups have an order
+    judged: list[str]  # the groups that have it in enough documents for the test
+    p: float | None  # None if there are none
     n_unsure: int
     unsure: list[UsageRow]  # the least sure first
+    q: float | None = None  # p, corrected for the number of words
     sampled: Sampled | None = field(default=None, repr=False, compare=False)  # only where it was asked for
 
     @property
@@ -65,7 +74,26 @@ class WordUsage:
 
     @property
     def significant(self) -> bool:
-        return self.p is not None and self.p <= LEVEL
+        return self.q is not None and self.q <= LEVEL
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.p is None or not self.shift:
+            return "cannot be judged"
+        if not self.significant:
+            return "no evidence"
+        if self.shift.interval[0] > 0 and self.shift.size >= _LEAST_SHIFT:
+            return "senses"
+        return "topics" if self.shift.size < _STILL_BELOW else "usage"
+
+    @property
+    def largest_step(self) -> Step | None:
+        """The surest. Where none is sure, small groups can swing any way, so it is that between the shift's sides."""
+
+        def merit(step: Step) -> tuple[float, bool]:
+            return step.shift.interval[0], bool(self.shift and step.after == self.shift.after[0])
+
+        return max(self.steps, key=merit, default=None)
 
     @property
     def senses_in_use(self) -> list[SenseInUse]:
@@ -80,45 +108,21 @@ class WordUsage:
         return {group: [n / max(1, sum(counts)) for n in counts] for group, counts in self.counts.items()}
 
 
+class GroupSize(NamedTuple):
+    documents: int
+    words: int | None  # None for a table of usages, which is no running text
+
+
 @dataclass(frozen=True)
 class Comparison:
     groups: list[str]
+    sizes: dict[str, GroupSize]
+    timeline: Timeline | None
+    columns: dict[str, str]  # of the documents, each with its name in a row
     words: dict[str, WordUsage]  # those that differ most come first
     absent: list[str]  # words that were asked about, and do not occur
     sample: int | None
-    skipped: list[str]  # rows of a table
+    n_undated: int  # documents that were left out, since their date or group is missing or cannot be read
+    undated: list[str]  # the first of them, each with the cause
+    skipped: list[str]  # rows of a table of usages
     doubtful: list[str]
-
-    @property
-    def notes(self) -> list[str]:
-        """What a reader has to know to judge the figures."""
-        words = self.words.values()
-        notes = []
-        if induced := [usage.word for usage in words if usage.origin == "induced"]:
-            notes.append(f"These words got their senses from these sources: {_some(induced)}.")
-        if borrowed := [f"{usage.word} ({usage.senses_of})" for usage in words if usage.senses_of != usage.word]:
-            notes.append(f"These have no senses of their own, and use those of the one in brackets: {_some(borrowed)}.")
-        if without := [usage.word for usage in words if usage.origin == "none"]:
-            notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
-        if self.absent:
-            notes.append(f"These do not occur: {_some(self.absent)}.")
-        if self.sample and any(max(usage.found.values()) > self.sample for usage in words):
-            notes.append(f"Of a frequent word, {self.sample:,} occurrences in each group were drawn at random.")
-        if (n_tested := sum(usage.p is not None for usage in words)) > 1:
-            n = sum(usage.significant for usage in words)
-            notes.append(
-                f"{n:,} of {n_tested:,} words differ significantly (p at most {LEVEL}). "
-                f"Chance alone would make one in {round(1 / LEVEL)} do so."
-            )
-        if self.skipped:
-            notes.append(f"Rows skipped: {len(self.skipped):,}.")
-        if self.doubtful:
-            notes.append(f"Rows whose word may not be there: {len(self.doubtful):,}.")
-        return notes
-
-
-def _some(words: list[str], most: int = 20) -> str:
-    listed = ", ".join(words[:most])
-    if len(words) <= most:
-        return listed
-    return f"{listed} and {len(words) - most:,} more"

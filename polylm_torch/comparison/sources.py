@@ -1,59 +1,100 @@
-"""What is compared: corpora of raw text, or a table of usages. Both come down to occurrences in groups."""
+"""What is compared: documents of raw text, or a table of usages. Both come down to occurrences in groups."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
+from polylm_torch.comparison.census import Census
+from polylm_torch.comparison.grouping import Grouping, NoGroupError, numbers_in_order, require_few_groups
 from polylm_torch.corpus.documents import Reader
-from polylm_torch.corpus.paragraphs import LONGEST_PARAGRAPH
-from polylm_torch.corpus.tables import as_typed
+from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.errors import InputError
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable
+from polylm_torch.occurrences.usage_table import UsageTable
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.characters import blanked
 
-log = logging.getLogger(__name__)
+GROUP_COLUMNS = "group", "grouping", "period", "corpus", "decade", "year"  # of a table of usages
 
-MAX_GROUPS = 200
-GROUP_COLUMNS = "group", "grouping", "period", "corpus", "decade", "year"
+_FEWER_GROUPS = "cut dates into periods with --every, or choose another column with --group_column"
+_ENDINGS = re.compile(r"(\.(txt|jsonl|[ct]sv|parquet|vert|vrt|gz|bz2|xz))+$")
 
 
-@dataclass(frozen=True)
 class Corpora:
-    readers: Sequence[Reader]  # one for each group
+    """Each reader is a group, unless a `grouping` is given. The first reading of them all takes their census."""
 
-    def __post_init__(self) -> None:
-        _require_few_groups(len(self.readers), "put the files of one corpus into a folder")
-        if repeated := [group for group, n in Counter(self.groups).items() if n > 1]:
-            raise InputError(f"two groups are named {repeated[0]!r}; give each a name of its own")
-        for reader in self.readers:
+    def __init__(self, readers: Sequence[Reader], grouping: Grouping | None = None) -> None:
+        self.readers = readers
+        self.grouping = grouping or Grouping()
+        self._census: Census | None = None
+        names = Counter(reader.group for reader in readers)
+        if not self.grouping.is_given:
+            require_few_groups(len(readers), "put the files of one corpus into a folder")
+            if repeated := [group for group, n in names.items() if n > 1]:
+                raise InputError(f"two groups are named {repeated[0]!r}; give each a name of its own")
+        for reader in readers:
             reader.require_rereadable("it has to be read more than once")
 
-    @property
-    def groups(self) -> list[str]:
+    def census(self, model: SenseModel) -> Census:
+        if not self._census:
+            for _ in self._paragraphs(model):
+                pass
+        assert self._census
+        return self._census
+
+    def groups(self, model: SenseModel) -> list[str]:
+        if self.grouping.is_given:
+            return self.grouping.in_order(self.census(model).n_documents)
         return [reader.group for reader in self.readers]
 
     def occurrences(self, entries: Sequence[Entry], model: SenseModel) -> Iterator[Occurrence]:
-        lexicon = Lexicon(entries, model)
-        for reader in self.readers:
-            yield from lexicon.find_all(reader.paragraphs_for(model.stream))
+        return Lexicon(entries, model).find_all(self._paragraphs(model))
+
+    def _paragraphs(self, model: SenseModel) -> Iterator[Paragraph]:
+        is_first = not self._census
+        census = Census()
+        paragraphs = (paragraph for reader in self.readers for paragraph in reader.paragraphs_for(model.stream))
+        for document, of_document in groupby(paragraphs, key=lambda paragraph: paragraph.document):
+            if self.grouping.is_given:
+                try:
+                    document = replace(document, group=self.grouping.group_of(document))
+                except NoGroupError as cause:
+                    census.leave_out(document, str(cause))
+                    continue
+            census.add_document(document)
+            require_few_groups(len(census.n_documents), _FEWER_GROUPS)
+            for paragraph in of_document:
+                if self.grouping.is_given:
+                    paragraph = replace(paragraph, document=document)
+                if is_first:
+                    census.add_paragraph(paragraph)
+                yield paragraph
+        if census.left_out and not census.n_documents:
+            raise InputError(f"no document has a group. {census.left_out[0]}. {_about_columns(census.columns)}")
+        if is_first:
+            self._census = census
 
 
 @dataclass(frozen=True)
 class GroupedTable:
     rows: list[Occurrence]
+    grouping: Grouping
     skipped: list[str]
     doubtful: list[str]
 
-    @property
-    def groups(self) -> list[str]:
-        return sorted({row.paragraph.document.group for row in self.rows}, key=_numbers_in_order)
+    def census(self, model: SenseModel) -> Census:
+        census = Census()
+        for row in self.rows:
+            census.add_document(row.paragraph.document)
+            census.add_paragraph(row.paragraph)
+        return census
+
+    def groups(self, model: SenseModel) -> list[str]:
+        return self.grouping.in_order({row.paragraph.document.group for row in self.rows})
 
     def entries(self, model: SenseModel) -> list[Entry]:
         return list(dict.fromkeys(row.entry.as_inventory_of(model) for row in self.rows))
@@ -70,54 +111,46 @@ class GroupedTable:
 Sources = Corpora | GroupedTable
 
 
-def position_of(occurrence: Occurrence) -> int:
-    """In its group. The words of a passage have one, so that their samples share passes."""
-    return occurrence.paragraph.position + occurrence.passage[0]
-
-
 def group_names(paths: Sequence[Path]) -> list[str]:
     """As little of each path as tells them apart."""
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("a source is given twice")
-    stems = [re.sub(r"(\.(txt|jsonl|[ct]sv|gz|bz2|xz))+$", "", path.absolute().name) for path in paths]
+    stems = [_ENDINGS.sub("", path.absolute().name) for path in paths]
     return stems if all(stems) and len(set(stems)) == len(stems) else list(map(str, paths))
 
 
-def grouped(tables: Mapping[str, Iterable[Occurrence]], reader: UsageTable, group_column: str | None) -> GroupedTable:
+def grouped(tables: Mapping[str, Iterable[Occurrence]], reader: UsageTable, grouping: Grouping) -> GroupedTable:
     """The rows of some tables, by their names. One with no column for the group is one group."""
-    columns = COLUMNS.named([group_column]) if group_column else GROUP_COLUMNS
     placed = []
-    n_before: Counter[tuple[str, str]] = Counter()
     for name, table in tables.items():
         rows = list(table)
-        filled = dict.fromkeys(column for row in rows for column in row.paragraph.document.columns)
-        column = next((column for column in columns if column in filled), None)
-        if rows and group_column and not column:
-            raise InputError(f"{name} has nothing in a column `{group_column}`; it has {', '.join(filled)}")
+        of_table = _grouping_of(name, rows, grouping)
         for row in rows:
             document = row.paragraph.document
-            if column and column not in document.columns:
-                reader.skip(row, f"the `{column}` is missing")
+            try:
+                group = of_table.group_of(document) if of_table else name
+            except NoGroupError as cause:
+                reader.skip(row, str(cause))
                 continue
-            group = blanked(as_typed(document.columns[column])) if column else name
-            # A word's rows are spaced evenly, whatever their lengths.
-            position = n_before[group, row.entry.lemma] * LONGEST_PARAGRAPH
-            n_before[group, row.entry.lemma] += 1
-            paragraph = replace(row.paragraph, document=replace(document, group=group), position=position)
-            placed.append(row._replace(paragraph=paragraph))
+            placed.append(row._replace(paragraph=replace(row.paragraph, document=replace(document, group=group))))
     if not placed:
         raise reader.nothing_read(", ".join(tables))
-    result = GroupedTable(placed, sorted(reader.skipped, key=_numbers_in_order), reader.doubtful)
-    _require_few_groups(len(result.groups), "choose another column with --group_column")
-    if len(result.groups) == 1:
-        log.info("the table has one group, so nothing is compared; --group_column names a column that has several")
-    return result
+    require_few_groups(len({row.paragraph.document.group for row in placed}), _FEWER_GROUPS)
+    return GroupedTable(placed, grouping, sorted(reader.skipped, key=numbers_in_order), reader.doubtful)
 
 
-def _require_few_groups(n: int, advice: str) -> None:
-    if n > MAX_GROUPS:
-        raise InputError(f"there are {n:,} groups, and the limit is {MAX_GROUPS}; {advice}")
+def _grouping_of(name: str, rows: Sequence[Occurrence], asked: Grouping) -> Grouping | None:
+    columns = (item for row in rows for item in row.paragraph.document.columns.items())
+    filled = {column.lower(): column for column, cell in columns if cell}
+    if not asked.is_given:
+        return next((Grouping(column) for column in GROUP_COLUMNS if column in filled), None)
+    if rows and not any(column.strip().lower() in (*filled, "file") for column in asked.columns):
+        raise InputError(f"{name} has nothing in a column `{asked.columns[0]}`. {_about_columns(filled.values())}")
+    return asked
 
 
-def _numbers_in_order(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+def _about_columns(columns: Iterable[str]) -> str:
+    listed = ", ".join(list(columns)[:20])
+    if not listed:
+        return "These documents have no columns; `--group_column file` uses the names of their files"
+    return f"--group_column can name one of: {listed}"

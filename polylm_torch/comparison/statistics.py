@@ -1,98 +1,115 @@
-"""How far a word's groups differ, and whether chance could have done that. docs/usage.md explains the figures.
+"""How far a word's groups differ in meaning, and whether chance could have done that. See docs/statistics.md."""
 
-A text keeps to its topic, so neighbouring occurrences are not independent. The unit here is therefore a
-stretch of a group's text, and never the single occurrence.
-"""
-
-from statistics import NormalDist
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
 
-LEVEL = 0.05  # of the test, and of the intervals
-N_PERMUTATIONS = 999
+N_PERMUTATIONS = 9999  # so that one word among 500 can be significant
+LEAST_DOCUMENTS = 3  # of a group, for it to take part in the test
+LEAST_IN_ALL = 7  # fewer cannot be dealt in 20 ways, so p could not reach 0.05
 
-_STRETCHES_A_GROUP = 20
-_STRETCHES_IN_ALL = 400
-
-
-class Change(NamedTuple):
-    between: float  # the mean cosine distance of two occurrences from different groups
-    within: float  # and from the same group
-    p: float
-
-
-def n_stretches(n_groups: int) -> int:
-    return max(2, min(_STRETCHES_A_GROUP, _STRETCHES_IN_ALL // n_groups))
+_ENOUGH_AS_LARGE = 50  # dealings that differ as much as the real one, after which p is plainly not small
+_DEALINGS_AT_ONCE = 250
+_DIRECTIONS = 16
 
 
-def change(meanings: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> Change | None:
-    """`meanings` are rows of length 1. Each pair of groups counts alike. It is None unless there are two groups."""
-    members = _one_hot(groups)
-    sizes = members.sum(0)
-    if len(sizes) < 2:
-        return None
-    cosines = meanings @ meanings.T
-    totals = members.T @ cosines @ members
-    means = totals / np.outer(sizes, sizes)
-    between = means[np.triu_indices(len(sizes), 1)].mean()
-    n_pairs = sizes * (sizes - 1)
-    has_pairs = n_pairs > 0
-    within = between
-    if has_pairs.any():
-        of_pairs = totals.diagonal() - sizes  # without each vector's cosine of 1 with itself
-        within = np.mean(of_pairs[has_pairs] / n_pairs[has_pairs])
-    return Change(float(1 - between), float(1 - within), _p_value(cosines, groups, stretches, seed))
+class Meanings(NamedTuple):
+    """Of one word's occurrences in one group."""
+
+    vectors: np.ndarray  # [N, M] of length 1
+    documents: np.ndarray  # [N] the number of each one's document, from 0
+
+    @property
+    def n_documents(self) -> int:
+        return int(self.documents.max()) + 1
 
 
-def _p_value(cosines: np.ndarray, groups: np.ndarray, stretches: np.ndarray, seed: int) -> float:
-    """The stretches are dealt out to the groups at random. A group with a single one cannot be judged."""
-    units, unit_of = np.unique(np.stack([groups, stretches], 1), axis=0, return_inverse=True)
-    is_judged = np.bincount(units[:, 0])[units[:, 0]] > 1
-    labels = units[is_judged, 0]
-    if len(set(labels)) < 2:
-        return 1.0
-    averaging = _one_hot(unit_of.ravel())[:, is_judged]
-    averaging /= averaging.sum(0)
-    products = averaging.T @ cosines @ averaging
-    members = _one_hot(labels)
-    rng = np.random.default_rng(seed)
-    observed = _separation(products, members)
-    as_large = 0
-    for _ in range(N_PERMUTATIONS):
-        shuffled = _separation(products, rng.permutation(members))
-        as_large += shuffled >= observed * (1 - 1e-6)
-    return (1 + as_large) / (1 + N_PERMUTATIONS)
+def change(groups: Sequence[Meanings]) -> float:
+    """The mean cosine distance of two occurrences from different groups. Each pair of groups counts alike."""
+    means = [group.vectors.mean(0, dtype=np.float64) for group in groups]
+    return 1 - fmean(first @ second for first, second in combinations(means, 2))
 
 
-def _separation(products: np.ndarray, members: np.ndarray) -> float:
-    """The spread of the groups' mean vectors, over their sampling variance. That makes unequal groups comparable."""
-    sizes = members.sum(0)
-    of_means = members.T @ products @ members / np.outer(sizes, sizes)
-    variances = (products.diagonal() @ members / sizes - of_means.diagonal()) / (sizes - 1)
-    return float(max(0, of_means.diagonal().mean() - of_means.mean()) / (variances.mean() + 1e-9))
+def within(groups: Sequence[Meanings]) -> float:
+    """The same for two from one group."""
+    cosines = []
+    for vectors, _ in groups:
+        n = len(vectors)
+        if n > 1:
+            total = vectors.sum(0, dtype=np.float64)
+            cosines.append((total @ total - n) / (n * (n - 1)))  # without each vector's cosine of 1 with itself
+    return 1 - fmean(cosines) if cosines else change(groups)
 
 
-def share_intervals(counts: np.ndarray) -> np.ndarray:
-    """[K, 2]: Wilson's intervals for the shares of senses, from counts [stretches, K].
+def judged_groups(groups: Mapping[str, Meanings]) -> list[str]:
+    """Those with enough documents to take part in the test; or none, if together they are too few."""
+    judged = [name for name, group in groups.items() if group.n_documents >= LEAST_DOCUMENTS]
+    n_documents = sum(groups[name].n_documents for name in judged)
+    return judged if len(judged) > 1 and n_documents >= LEAST_IN_ALL else []
 
-    Where the stretches disagree more than chance allows, the occurrences count as that many times fewer.
+
+def p_value(groups: Sequence[Meanings], seed: int) -> float:
+    """How often the groups differ as much when their documents are dealt out again. It stops early where that is often.
+
+    That is Besag and Clifford's (1991) rule.
     """
-    counts = counts[counts.sum(1) > 0]
-    sizes = counts.sum(1, keepdims=True)
-    n = counts.sum()
-    if not n:
-        return np.tile([0.0, 1.0], (counts.shape[1], 1))
-    shares = counts.sum(0) / n
-    residuals = counts - sizes * shares
-    variance = (residuals**2).sum(0) * len(counts) / max(1, len(counts) - 1)
-    by_chance = np.maximum(n * shares * (1 - shares), 1e-12)
-    effective = n / np.maximum(1, variance / by_chance)
-    z2 = NormalDist().inv_cdf(LEVEL / 2) ** 2 / effective
-    centre = shares + z2 / 2
-    half = np.sqrt(z2 * shares * (1 - shares) + z2**2 / 4)
-    return (np.stack([centre - half, centre + half], 1) / (1 + z2[:, None])).clip(0, 1)
+    by_group = sorted(map(_document_means, groups), key=lambda means: (len(means), float(means[:, 0].sum())))
+    sizes = torch.tensor(list(map(len, by_group)))
+    documents = _main_directions(torch.cat(by_group))
+    as_they_are = torch.arange(len(documents))
+    observed = _separation(documents, as_they_are[None], sizes)
+    rng = np.random.default_rng(seed)
+    n_dealt = n_as_large = 0
+    while n_dealt < N_PERMUTATIONS and n_as_large < _ENOUGH_AS_LARGE:
+        n = min(_DEALINGS_AT_ONCE, N_PERMUTATIONS - n_dealt)
+        dealings = torch.from_numpy(rng.permuted(np.tile(as_they_are.numpy(), (n, 1)), axis=1))
+        n_as_large += int((_separation(documents, dealings, sizes) >= observed * (1 - 1e-4)).sum())
+        n_dealt += n
+    return (1 + n_as_large) / (1 + n_dealt)
 
 
-def _one_hot(labels: np.ndarray) -> np.ndarray:
-    return (labels[:, None] == np.unique(labels)).astype(np.float64)
+def false_discovery_rates(p_values: Sequence[float]) -> list[float]:
+    """Benjamini and Hochberg's q for each."""
+    if len(p_values) < 2:
+        return list(p_values)
+    from scipy.stats import false_discovery_control  # slow to import
+
+    return false_discovery_control(p_values).tolist()
+
+
+def _document_means(group: Meanings) -> Tensor:
+    """In an order of their own, so that a seed deals them alike however they came."""
+    numbers = torch.from_numpy(group.documents)
+    sums = torch.zeros(group.n_documents, group.vectors.shape[1])
+    sums.index_add_(0, numbers, torch.from_numpy(group.vectors))
+    means = sums / numbers.bincount()[:, None]
+    return means[means[:, 0].argsort()]
+
+
+def _main_directions(documents: Tensor) -> Tensor:
+    """The others hold mostly noise, and would make dealing slow. They are found without the groups, so p stays fair."""
+    centred = documents - documents.mean(0)
+    _, axes = torch.linalg.eigh((centred.T @ centred).double())
+    return centred @ axes[:, -_DIRECTIONS:].float()
+
+
+def _separation(documents: Tensor, dealings: Tensor, sizes: Tensor) -> Tensor:
+    """For each dealing [B, N], Brown and Forsythe's ratio: the spread of the groups' means, over that of chance.
+
+    Each group is measured by its own variance, since long documents vary less than short ones.
+    """
+    n_dealings, n = dealings.shape
+    starts = (n * torch.arange(n_dealings)[:, None] + sizes.cumsum(0) - sizes).flatten()
+    with_squares = torch.cat([documents, documents.square().sum(1, keepdim=True)], 1)
+    sums = F.embedding_bag(dealings.flatten(), with_squares, starts, mode="sum").view(n_dealings, len(sizes), -1)
+    between = sums[..., :-1].square().sum(2) / sizes
+    variances = (sums[..., -1] - between).clamp(min=0) / (sizes - 1)
+    # Less than this is rounding, as where all the documents have the same sentence.
+    spread = between.sum(1).clamp(min=1e-6)
+    return spread / (variances * (1 - sizes / n)).sum(1).clamp(min=1e-6)

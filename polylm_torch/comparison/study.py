@@ -3,21 +3,23 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from polylm_torch.comparison.counts import Counts
+from polylm_torch.comparison.counts import Counts, Lottery
 from polylm_torch.comparison.labelling import Labeller
-from polylm_torch.comparison.results import Comparison, UsageRow, WordUsage
+from polylm_torch.comparison.results import Comparison, GroupSize, WordUsage
+from polylm_torch.comparison.rows import Cell, carried_names
 from polylm_torch.comparison.sources import Corpora, GroupedTable, Sources
-from polylm_torch.comparison.summary import WordSummary
+from polylm_torch.comparison.statistics import false_discovery_rates
+from polylm_torch.comparison.summary import Setting, WordSummary
 from polylm_torch.errors import InputError
 from polylm_torch.induction.examples import PER_FREQUENT_WORD, PER_WORD, given_passages, sample_passages
 from polylm_torch.induction.from_text import LEAST_GIVEN, LEAST_OCCURRENCES, Induced, induce
 from polylm_torch.induction.naming import Namer
 from polylm_torch.occurrences.entries import Entry, entries_for, lack_tagger, why_absent
-from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
+from polylm_torch.occurrences.frequent import frequent_words, lemmas_of
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
 
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 
 N_FREQUENT = 100  # words, where none are named
 SAMPLE_OF_FREQUENT = 100  # occurrences of each of those in a group
+
+RowTaker = Callable[[dict[str, Cell]], object]
 
 _LEAST_IN_TWO_GROUPS = 10
 _MANY_OCCURRENCES = 10_000  # to label, from which a sample is suggested
@@ -39,9 +43,7 @@ class Study:
     seed: int = 0
     keep_vectors: bool = False
 
-    def run(
-        self, model: SenseModel, sources: Sources, takers: Sequence[Callable[[UsageRow], object]] = ()
-    ) -> Comparison:
+    def run(self, model: SenseModel, sources: Sources, takers: Sequence[RowTaker] = ()) -> Comparison:
         """Each of the `takers` is given the row of every occurrence that is labelled, in the order of the text."""
         asked = self._entries(model, sources)
         sample = self.sample or (SAMPLE_OF_FREQUENT if isinstance(sources, Corpora) and not self.words else None)
@@ -54,30 +56,45 @@ class Study:
         if lack_tagger(absent, model):
             log.warning("%s", why_absent(absent, model))
 
+        census = sources.census(model)
+        groups = sources.groups(model)
+        timeline = sources.grouping.timeline(groups)
+        columns = carried_names(census.columns)
+        if census.left_out:
+            log.warning("%s", f"leaving out {census.n_left_out:,} documents, such as {census.left_out[0]}")
+
         with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
             induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))
             if induced:
                 model = induced.model.on(model.device, model.network.precision)
-            groups = sources.groups
-            summaries = {entry: WordSummary(entry, model, groups, counts, self.seed) for entry in entries}
+            setting = Setting(model, groups, timeline, census, counts, Lottery(self.seed, "kept"), self.seed)
+            summaries = {entry: WordSummary(entry, setting) for entry in entries}
             labeller = Labeller(model, induced)
             with _labelling_progress(counts, sample) as progress:
                 for some in labeller.label(counts.sample if sample else sources.occurrences(entries, model)):
                     for labelled in some:
                         summaries[labelled.occurrence.entry].add(labelled)
-                    for take in takers:
-                        for labelled in some:
-                            take(labeller.full_row(labelled))
+                        if takers:
+                            row = labeller.full_row(labelled).cells(columns)
+                            for take in takers:
+                                take(row)
                     progress.advance(len(some))
 
         namer = induced.namer if induced else Namer(model)
         newly_induced = induced.used if induced else {}
         usages = [summaries.pop(x).usage(namer, x.name in newly_induced, self.keep_vectors) for x in entries]
+        is_text = isinstance(sources, Corpora)
+        n_words = {group: census.words[group].total() if is_text else None for group in groups}
         return Comparison(
             groups,
-            words={usage.word: usage for usage in sorted(usages, key=_rank)},
+            sizes={group: GroupSize(census.n_documents[group], n_words[group]) for group in groups},
+            timeline=timeline,
+            columns=columns,
+            words={usage.word: usage for usage in sorted(_corrected(usages), key=_rank, reverse=True)},
             absent=[entry.name for entry in absent],
             sample=sample,
+            n_undated=census.n_left_out,
+            undated=census.left_out,
             skipped=sources.skipped if isinstance(sources, GroupedTable) else [],
             doubtful=sources.doubtful if isinstance(sources, GroupedTable) else [],
         )
@@ -95,17 +112,17 @@ class Study:
             return listed
         frequent = entries_for(self._frequent_words(model, sources), model)
         if not listed + frequent:
-            where = " in each of two sources" if len(sources.readers) > 1 else ""
+            where = " in each of two groups" if len(sources.groups(model)) > 1 else ""
             raise InputError(f"no content word occurs {_LEAST_IN_TWO_GROUPS} times{where}; name words with --words")
         return list(dict.fromkeys(listed + frequent))
 
     def _frequent_words(self, model: SenseModel, corpora: Corpora) -> list[str]:
         log.info("counting the text's words")
         language = model.stream.language
-        by_group = [count_lemmas(reader.paragraphs_for(model.stream), language) for reader in corpora.readers]
+        by_group = [lemmas_of(words.forms(), language) for words in corpora.census(model).words.values()]
         # A word can be compared as well as its second best group allows.
         counts: Counter[str] = Counter()
-        for word in dict.fromkeys(word for of_group in by_group for word in of_group):
+        for word in sorted({word for of_group in by_group for word in of_group}):
             two_best = sorted((of_group[word] for of_group in by_group), reverse=True)[:2]
             counts[word] = min(two_best)
         return frequent_words(counts, self.frequent or N_FREQUENT, _LEAST_IN_TWO_GROUPS, language)
@@ -135,5 +152,14 @@ def _labelling_progress(counts: Counts, sample: int | None) -> Progress:
     return Progress("labelling", total)
 
 
-def _rank(usage: WordUsage) -> tuple[bool, float]:
-    return not usage.significant, -(usage.change or 0)
+def _corrected(usages: Sequence[WordUsage]) -> list[WordUsage]:
+    """For the number of words that were tested."""
+    tested = {usage.word: usage.p for usage in usages if usage.p is not None}
+    rates = dict(zip(tested, false_discovery_rates(list(tested.values())), strict=True))
+    return [replace(usage, q=rates.get(usage.word)) for usage in usages]
+
+
+def _rank(usage: WordUsage) -> tuple[bool, float, float, float]:
+    """The higher, the more it differs."""
+    sure, size = usage.shift.strength if usage.shift else (0, -1)
+    return usage.significant, sure if usage.verdict == "senses" else 0, size, usage.change or 0

@@ -1,6 +1,8 @@
-"""One word's labelled occurrences, as counts and a bounded sample, and what they add up to."""
+"""One word's figures, from its labelled occurrences as they come. Its memory is bounded."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -10,86 +12,135 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.comparison import statistics
-from polylm_torch.comparison.counts import Counts
+from polylm_torch.comparison.census import Census
+from polylm_torch.comparison.collocates import collocates
+from polylm_torch.comparison.counts import Counts, Lottery
+from polylm_torch.comparison.grouping import Timeline
 from polylm_torch.comparison.labelling import Labelled
-from polylm_torch.comparison.results import Sampled, SenseInUse, UsageRow, WordUsage
-from polylm_torch.comparison.sources import position_of
+from polylm_torch.comparison.results import Sampled, SenseInUse, Step, WordUsage
+from polylm_torch.comparison.rows import UsageRow
+from polylm_torch.comparison.shares import Shares, Tally
+from polylm_torch.comparison.statistics import Meanings
 from polylm_torch.induction.naming import Example, Namer
 from polylm_torch.inference.meaning import Vectors
 from polylm_torch.occurrences.entries import Entry
-from polylm_torch.occurrences.sampling import Sampler, luck_of
+from polylm_torch.occurrences.sampling import Sampler
 from polylm_torch.sense_model import SenseModel
 
-N_EXAMPLES = 12  # of each sense, and of the unsure occurrences
+N_EXAMPLES = 12  # of each sense, and of unsure occurrences
 
-_LEAST_FOR_SUBSTITUTES = 10  # occurrences of a sense
-_KEPT_A_GROUP = 500  # occurrences, from which the change score and the examples come
-_KEPT_IN_ALL = 2000
+_KEPT_A_GROUP = 500  # occurrences, for the change score and the examples
+_KEPT_IN_ALL = 4000
+_OF_SUBSTITUTES = 2 / 3  # in the change score. On DWUG EN they do better than meaning vectors alone.
+_LEAST_FOR_SUBSTITUTES = 10
 _SHORTEST_GOOD_EXAMPLE = 40  # characters
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What the summaries of all the words share."""
+
+    model: SenseModel
+    groups: Sequence[str]
+    timeline: Timeline | None
+    census: Census
+    counts: Counts
+    lottery: Lottery
+    seed: int
+
+
 class _Kept(NamedTuple):
+    luck: float
     row: UsageRow
-    stretch: int
+    document: object
     r: Tensor  # both in float16, to save memory
     meaning: Tensor
 
 
 class WordSummary:
-    def __init__(self, entry: Entry, model: SenseModel, groups: Sequence[str], counts: Counts, seed: int) -> None:
+    def __init__(self, entry: Entry, setting: Setting) -> None:
         self._entry = entry
-        self._model = model
-        self._groups = list(groups)
-        self._counts = counts
-        self._seed = seed
-        self._word = entry.word_in(model)  # whose senses it has
-        self._n_stretches = statistics.n_stretches(len(groups))
-        shape = self._n_stretches, model.n_senses(self._word)
-        self._by_stretch_and_sense = {group: np.zeros(shape, np.int64) for group in groups}
+        self._setting = setting
+        self._model = setting.model
+        self._word = entry.word_in(setting.model)
+        self._no_counts = np.zeros((1, setting.model.n_senses(self._word)), np.int64)
+        self._tallies = dict.fromkeys(setting.groups, Tally.of_documents(self._no_counts))
+        self._document: tuple[str, str, int] | None = None  # whose occurrences are coming, with their counts
+        self._of_document = self._no_counts.copy()
         self._kept = Sampler[_Kept]()
         self._least_sure = Sampler[UsageRow]()
         self._n_unsure = 0
 
     def add(self, labelled: Labelled) -> None:
-        row = labelled.row(labelled.occurrence.passage)
-        position = position_of(labelled.occurrence)
-        stretch = position * self._n_stretches // (self._counts.last_positions[self._entry, row.group] + 1)
-        self._by_stretch_and_sense[row.group][stretch, row.sense - 1] += 1
+        """The occurrences of a document must come together."""
+        occurrence = labelled.occurrence
+        row = labelled.row(occurrence.passage)
+        if occurrence.paragraph.document.key != self._document:
+            self._end_document()
+            self._document = occurrence.paragraph.document.key
+        self._of_document[0, row.sense - 1] += 1
         if row.unsure:
             self._n_unsure += 1
             self._least_sure.offer(None, N_EXAMPLES, -row.probability, row)
-        size = min(_KEPT_A_GROUP, _KEPT_IN_ALL // len(self._groups))
-        kept = _Kept(row, stretch, labelled.r.half(), labelled.meaning.half())
-        self._kept.offer(row.group, size, luck_of(self._seed, row.group, position), kept)
+        size = min(_KEPT_A_GROUP, _KEPT_IN_ALL // len(self._tallies))
+        luck = self._setting.lottery.luck(occurrence)
+        kept = _Kept(luck, row, self._document, labelled.r.half(), labelled.meaning.half())
+        self._kept.offer(row.group, size, luck, kept)
+
+    def _end_document(self) -> None:
+        if self._document:
+            group = self._document[0]
+            self._tallies[group] = Tally.joined([self._tallies[group], Tally.of_documents(self._of_document)])
+        self._of_document[:] = 0
 
     def usage(self, namer: Namer, is_induced: bool, keep_vectors: bool) -> WordUsage:
-        kept = self._kept.items()
+        """Its `q` is not set, since that depends on the other words."""
+        self._end_document()
+        setting = self._setting
+        kept = sorted(self._kept.items(), key=lambda item: item.luck)  # whatever the order of the documents was
         rows = [item.row for item in kept]
         r = torch.stack([item.r for item in kept]).float()
-        meanings = F.normalize(torch.stack([item.meaning for item in kept]).float())
-        group_numbers = np.array([self._groups.index(row.group) for row in rows])
-        stretches = np.array([item.stretch for item in kept])
-        change = statistics.change(meanings.numpy(), group_numbers, stretches, self._seed)
+        vectors = F.normalize(torch.stack([item.meaning for item in kept]).float())
+        meanings = _by_group(kept, vectors.numpy())
+        is_compared = len(meanings) > 1
+        to_compare = _by_group(kept, self._with_substitutes(Vectors(r, vectors), namer)) if is_compared else {}
+        judged = statistics.judged_groups(meanings)
+        order = setting.timeline.times if setting.timeline else setting.groups
+        shares = Shares({group: self._tallies[group] for group in order})
+        found = {group: setting.counts.found[self._entry, group] for group in setting.groups}
+        weights = {group: found[group] / len(of_group.vectors) for group, of_group in meanings.items()}
         has_senses = self._model.has_senses(self._word)
-        tables = self._by_stretch_and_sense
         return WordUsage(
             word=self._entry.name,
             origin="induced" if is_induced else "model" if has_senses else "none",
             senses_of=self._word if has_senses else self._entry.name,
-            senses=self._senses(rows, Vectors(r, meanings), namer, is_induced),
-            forms=self._counts.forms.of(self._entry.name),
-            found={group: self._counts.found[self._entry, group] for group in self._groups},
-            counts={group: table.sum(0).tolist() for group, table in tables.items()},
-            intervals={group: statistics.share_intervals(table).tolist() for group, table in tables.items()},
-            change=change.between if change else None,
-            within=change.within if change else None,
-            p=change.p if change else None,
+            senses=self._senses(rows, Vectors(r, vectors), weights, namer, is_induced),
+            forms=setting.counts.forms.of(self._entry.name),
+            found=found,
+            documents={group: tally.n_documents for group, tally in self._tallies.items()},
+            counts={group: tally.counts.tolist() for group, tally in self._tallies.items()},
+            intervals={group: shares.intervals(group).tolist() for group in setting.groups},
+            change=statistics.change(list(to_compare.values())) if is_compared else None,
+            within=statistics.within(list(to_compare.values())) if is_compared else None,
+            p=statistics.p_value([meanings[group] for group in judged], setting.seed) if judged else None,
+            judged=[group for group in setting.groups if group in judged],
+            shift=shares.largest_shift(is_ordered=bool(setting.timeline)),
+            steps=_steps(shares, to_compare) if setting.timeline else [],
             n_unsure=self._n_unsure,
-            unsure=sorted(self._least_sure.items(), key=lambda row: row.probability),
-            sampled=Sampled(rows, meanings.numpy()) if keep_vectors else None,
+            unsure=sorted(self._least_sure.items(), key=lambda row: (row.probability, row.text)),
+            sampled=Sampled(rows, vectors.numpy()) if keep_vectors else None,
         )
 
-    def _senses(self, rows: list[UsageRow], vectors: Vectors, namer: Namer, is_induced: bool) -> list[SenseInUse]:
+    def _with_substitutes(self, vectors: Vectors, namer: Namer) -> np.ndarray:
+        """Rows of length 1, whose cosine is a weighted mean of that of the meanings and that of the bags."""
+        if not namer.has_enough_words:
+            return vectors.meaning.numpy()
+        bags = namer.substitutes.bags(self._entry.lemma, vectors.r).weights
+        return torch.cat([(1 - _OF_SUBSTITUTES) ** 0.5 * vectors.meaning, _OF_SUBSTITUTES**0.5 * bags], 1).numpy()
+
+    def _senses(
+        self, rows: list[UsageRow], vectors: Vectors, weights: dict[str, float], namer: Namer, is_induced: bool
+    ) -> list[SenseInUse]:
         numbers = range(1, self._model.n_senses(self._word) + 1)
         memberships = torch.tensor(numbers)[:, None] == torch.tensor([row.sense for row in rows])
         stored = self._model.stored_substitutes(self._word)
@@ -101,8 +152,30 @@ class WordSummary:
             if number <= len(stored) and is_member.sum() < _LEAST_FOR_SUBSTITUTES:
                 name = stored[number - 1]
             own_rows = [row for row in rows if row.sense == number]
-            senses.append(SenseInUse(number, name, _typical(own_rows, vectors.meaning[is_member], self._groups)))
+            company = collocates(own_rows, weights, self._setting.census.frequencies, self._model.stream.language)
+            typical = _typical(own_rows, vectors.meaning[is_member], self._setting.groups)
+            senses.append(SenseInUse(number, name, company, typical))
         return senses
+
+
+def _by_group(kept: Sequence[_Kept], vectors: np.ndarray) -> dict[str, Meanings]:
+    indices = defaultdict(list)
+    for index, item in enumerate(kept):
+        indices[item.row.group].append(index)
+    meanings = {}
+    for group, of_group in indices.items():
+        numbers: dict[object, int] = {}
+        documents = [numbers.setdefault(kept[index].document, len(numbers)) for index in of_group]
+        meanings[group] = Meanings(vectors[of_group], np.array(documents))
+    return meanings
+
+
+def _steps(shares: Shares, meanings: dict[str, Meanings]) -> list[Step]:
+    steps = []
+    for shift in shares.steps():
+        (before,), (after,) = shift.before, shift.after
+        steps.append(Step(before, after, statistics.change([meanings[before], meanings[after]]), shift))
+    return steps
 
 
 def _typical(rows: Sequence[UsageRow], meanings: Tensor, groups: Sequence[str]) -> list[UsageRow]:

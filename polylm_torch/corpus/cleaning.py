@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from polylm_torch.corpus.edits import EditedText, Replacement
-from polylm_torch.corpus.layouts import DIVIDERS, DOCUMENT_TAG, TIMES
+from polylm_torch.corpus.layouts import DIVIDERS, DOCUMENT_TAG
 from polylm_torch.text.forms import is_in_wordnet, is_known
 
 _MAY_BE_MARKUP = re.compile(r"[&@=<\x1b]")
@@ -20,7 +20,6 @@ _ITALICS = re.compile(r"(?<!\w)_(?=\S)[^_]{1,300}(?<=\S)_(?!\w)")
 _HYPHEN_AT_BREAK = re.compile(rf"(?<=\w)([{DIVIDERS}])[^\S\n]*\n\s*(?=(\w+))")
 _WORD_BEFORE = re.compile(r"(?<!\w)\w{1,40}\Z")
 _ODD_SPACE = re.compile(r"\s{2,}|[^\S \n]")
-_SUBTITLE_STYLE = re.compile(r"</?[a-zA-Z][^<>]{0,100}>|\{\\[^{}]{0,100}\}")
 
 
 def without_markup(edited: EditedText) -> EditedText:
@@ -45,12 +44,6 @@ def unwrapped(edited: EditedText, language: str) -> EditedText:
     return _substituted(edited, _ODD_SPACE, " ")
 
 
-def spoken(edited: EditedText) -> EditedText:
-    """Of subtitles, what follows the times in each."""
-    edited = edited.with_replacements(_unspoken_lines(edited.text))
-    return _substituted(edited, _SUBTITLE_STYLE, "")
-
-
 def stripped(edited: EditedText, characters: str | None = None) -> EditedText:
     start = len(edited.text) - len(edited.text.lstrip(characters))
     return edited.part(start, len(edited.text.rstrip(characters)))
@@ -68,13 +61,3 @@ def _joins(text: str, language: str) -> Iterator[Replacement]:
             is_one_word = is_known(before[0] + after, language) and not is_in_wordnet(f"{before[0]}-{after}".lower())
             keeps_hyphen = hyphen == "-" and not is_one_word
             yield (match.end(1) if keeps_hyphen else match.start()), match.end(), ""
-
-
-def _unspoken_lines(text: str) -> Iterator[Replacement]:
-    is_speaking = False
-    for line in re.finditer(r".*\n?", text):
-        if not line[0].strip():
-            is_speaking = False
-        if not is_speaking:
-            yield *line.span(), ""
-            is_speaking = bool(TIMES.match(line[0]))

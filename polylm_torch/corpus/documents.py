@@ -1,20 +1,19 @@
 """The one reader of users' raw text. docs/text.md lists what it takes."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice, starmap
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from polylm_torch.corpus.cleaning import spoken, unwrapped
-from polylm_torch.corpus.edits import EditedText
-from polylm_torch.corpus.layouts import LAYOUTS, Line, in_blocks, recognise_layout
-from polylm_torch.corpus.paragraphs import POS_MARK, Document, Paragraph, clean_paragraphs, running_text
-from polylm_torch.corpus.treebanks import read_treebank
+from polylm_torch.corpus.blocks import BlockReader, RawBlock
+from polylm_torch.corpus.layouts import LAYOUTS, Line
+from polylm_torch.corpus.paragraphs import POS_MARK, Document, Paragraph, clean_paragraphs
+from polylm_torch.corpus.recognition import recognise_layout
+from polylm_torch.corpus.records import DataFrame, Record, is_parquet, parquet_records, records_of
 from polylm_torch.errors import InputError, require_choice
 from polylm_torch.files import read_lines
 from polylm_torch.text.languages import SAMPLE_CHARACTERS, language_code, require_english_text
@@ -22,13 +21,14 @@ from polylm_torch.text.streams.base import TokenStream
 
 _HEAD_LINES = 1000  # from which a file's layout is judged
 _HEAD_CHARACTERS = 100_000
+_HEAD_RECORDS = 64
 _MOST_WORDS_OF_PATH = 4  # a missing one with more is probably a text
 
-_FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|gz|bz2|xz)")
-_GUTENBERG = re.compile(r"\*\*\* ?(START|END) OF TH(?:E|IS) PROJECT GUTENBERG")
+_FILE_NAME = re.compile(r"[!-~]{1,500}|.{1,500}\.(?:txt|jsonl|[ct]sv|parquet|gz|bz2|xz)")
 
 Source = PathLike[str] | str
-Texts = Source | Iterable[Source]  # a file or folder, a list of them, or a list of the texts themselves
+# A file or folder, or a list of them; a list of the texts themselves; or a table, as a data frame or a list of dicts.
+Texts = Source | Iterable[Source] | DataFrame | Iterable[Record]
 
 
 class Block(NamedTuple):
@@ -36,20 +36,13 @@ class Block(NamedTuple):
 
     lines: list[Line]
     paragraphs: list[Paragraph]
+    document: Document
 
 
 class OpenFile(NamedTuple):
     path: Path | None
     layout: str
     blocks: Iterator[Block]  # every line is in one
-
-
-_RawBlock = tuple[list[Line], Iterable[EditedText]]  # lines, and their paragraphs before cleaning
-
-
-@dataclass
-class _Position:
-    characters: int = 0  # of clean text so far, in all the files of one reading
 
 
 @dataclass(frozen=True)
@@ -60,6 +53,7 @@ class Reader:
     pretokenized: bool = False
     language: str | None = None  # for joining a word that a line break divides
     texts: Sequence[str] = ()  # documents in memory
+    records: Sequence[Record] = ()  # the same, as the rows of a table
     group: str = ""  # that its documents belong to
 
     def __post_init__(self) -> None:
@@ -70,10 +64,16 @@ class Reader:
             language_code(self.language)
 
     def reading(self, given: Texts, group: str = "") -> "Reader":
-        """A reader with these options, of a path, a list of paths, or a list of texts."""
-        if not isinstance(given, str | PathLike | Iterable) or isinstance(given, Mapping) or hasattr(given, "columns"):
-            raise InputError(f"a text is a path, a list of paths or a list of strings, not {type(given).__name__}")
-        items = [given] if isinstance(given, str | PathLike) else list(given)
+        """A reader with these options, of other texts."""
+        if hasattr(given, "columns"):
+            return replace(self, records=records_of(cast(DataFrame, given)), group=group)
+        if not isinstance(given, str | PathLike | Iterable) or isinstance(given, Mapping):
+            kinds = "a path, a list of paths, a list of strings or a data frame"
+            raise InputError(f"a text is {kinds}, not {type(given).__name__}")
+        listed = [given] if isinstance(given, str | PathLike) else list(given)
+        if listed and all(isinstance(item, Mapping) for item in listed):
+            return replace(self, records=cast(list[Record], listed), group=group)
+        items = cast(list[Source], listed)
         for number, item in enumerate(items):
             if not isinstance(item, str | PathLike):
                 raise InputError(f"text {number} is {item!r:.40}, and neither a string nor a path")
@@ -85,6 +85,10 @@ class Reader:
         if any(isinstance(item, PathLike) for item in items):
             raise InputError("give a list of paths or a list of texts, not one of both")
         return replace(self, texts=list(map(str, items)), group=group)
+
+    @property
+    def is_in_memory(self) -> bool:
+        return bool(self.texts or self.records)
 
     def files(self) -> list[Path | None]:
         """A folder stands for the files in it and below it, other than hidden ones."""
@@ -103,9 +107,9 @@ class Reader:
 
     def open_files(self) -> Iterator[OpenFile]:
         """A source that is missing is refused at once, and not when its turn comes."""
-        position = _Position()
-        in_memory = [self._open_texts(position)] if self.texts else []
-        return chain((self._open(path, position) for path in self.files()), in_memory)
+        in_memory = [self._open_texts()] if self.texts else []
+        in_memory += [self._open_records(None, iter(self.records))] if self.records else []
+        return chain(map(self._open, self.files()), in_memory)
 
     def paragraphs(self) -> Iterator[Paragraph]:
         return _paragraphs_in(self.open_files())
@@ -129,59 +133,45 @@ class Reader:
         if pipe := next((path for path in self.files() if path and not path.is_file()), None):
             raise InputError(f"{pipe} is no regular file, and {reason}; save the text first")
 
-    def _open(self, path: Path | None, position: _Position) -> OpenFile:
+    def _open(self, path: Path | None) -> OpenFile:
+        if path and is_parquet(path):
+            return self._open_records(path, parquet_records(path))
         numbered = read_lines(path, keep_blank=True, verbatim=True)
         lines: Iterator[Line] = (Line(number, text.removeprefix("\ufeff")) for number, text in numbered)
         head = [] if self.is_typed else _first(lines)
         texts = [line.text for line in head]
-        layout = self.layout or ("lines" if self.pretokenized else recognise_layout(path, texts))
-        document = Document(str(path or ""), self.group, marks_pos=any(map(POS_MARK.search, texts)))
-        blocks = self._running_text(chain(head, lines), layout, path)
-        return OpenFile(path, layout, self._cleaned(blocks, document, position))
+        layout = self.layout or ("lines" if self.pretokenized else recognise_layout(path, texts, self.text_field))
+        blocks = self._block_reader(path, texts).of_lines(chain(head, lines), layout, texts)
+        return OpenFile(path, layout, self._cleaned(blocks))
 
-    def _open_texts(self, position: _Position) -> OpenFile:
-        layout = self.layout if self.layout in ("lines", "wrapped") else None
-        lines = (Line(number, text) for number, text in enumerate(self.texts, 1))
-        blocks = (([line], running_text(line.text, layout, self.language or "en")) for line in lines)
-        document = Document(group=self.group, marks_pos=any(map(POS_MARK.search, self.texts[:_HEAD_LINES])))
-        return OpenFile(None, "jsonl", self._cleaned(blocks, document, position))
+    def _open_texts(self) -> OpenFile:
+        reader = self._block_reader(None, self.texts[:_HEAD_LINES])
+        return OpenFile(None, "table", self._cleaned(starmap(reader.of_text, enumerate(self.texts, 1))))
 
-    def _running_text(self, lines: Iterator[Line], layout: str, path: Path | None) -> Iterator[_RawBlock]:
-        language = self.language or "en"
-        if layout == "jsonl":
-            for record in (self._record(line, path) for line in lines):
-                yield [record], running_text(record.text, "lines" if self.pretokenized else None, language)
-        elif layout == "conllu":
-            for sentence in read_treebank(lines, path or "standard input"):
-                yield [Line(sentence.line, sentence.text)], [EditedText(sentence.text)]
-        elif layout == "wrapped":
-            for block, is_text in _with_notices_told_apart(in_blocks(lines, layout)):
-                yield block, [unwrapped(_joined(block), language)] if is_text else []
-        else:
-            for block in in_blocks(lines, layout):
-                yield block, [spoken(_joined(block)) if layout == "subtitles" else _joined(block)]
+    def _open_records(self, path: Path | None, records: Iterator[Record]) -> OpenFile:
+        head = list(islice(records, _HEAD_RECORDS))
+        reader = self._block_reader(path, [str(cell) for record in head for cell in record.values()])
+        blocks = starmap(reader.of_record, enumerate(chain(head, records), 1))
+        return OpenFile(path, "table", self._cleaned(blocks))
 
-    def _cleaned(self, blocks: Iterable[_RawBlock], document: Document, position: _Position) -> Iterator[Block]:
-        for lines, parts in blocks:
-            paragraphs: list[Paragraph] = []
-            for part in parts:
-                paragraphs += clean_paragraphs(part, document, lines[0].number, position.characters, self.pretokenized)
-                if paragraphs:
-                    position.characters = paragraphs[-1].position + len(paragraphs[-1].text)
-            yield Block(lines, paragraphs)
+    def _block_reader(self, path: Path | None, head: Sequence[str]) -> BlockReader:
+        stem = path.name.partition(".")[0] if path else ""
+        whole = Document(str(path or ""), self.group, signature=stem, marks_pos=any(map(POS_MARK.search, head)))
+        layout_of_cells = self.layout if self.layout in ("lines", "wrapped") else None
+        if self.pretokenized:
+            layout_of_cells = "lines"
+        return BlockReader(whole, self.text_field, self.language or "en", layout_of_cells)
 
-    def _record(self, line: Line, path: Path | None) -> Line:
-        if not line.text.strip():
-            return line
-        where = f"{path or 'standard input'}, line {line.number}"
-        try:
-            record = json.loads(line.text, strict=False)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{where}: the file is JSON Lines, but this is not JSON ({error})") from error
-        if not isinstance(record, dict) or not isinstance(record.get(self.text_field, 0), str | None):
-            fields = f"; it has {', '.join(islice(record, 10))}" if isinstance(record, dict) else ""
-            raise InputError(f"{where}: the record has no text under {self.text_field!r} (--text_field){fields}")
-        return Line(line.number, record[self.text_field] or "")
+    def _cleaned(self, blocks: Iterable[RawBlock]) -> Iterator[Block]:
+        for _, of_document in groupby(blocks, key=lambda block: block.document.line):
+            position = 0
+            for lines, parts, document in of_document:
+                paragraphs: list[Paragraph] = []
+                for part in parts:
+                    paragraphs += clean_paragraphs(part, document, lines[0].number, position, self.pretokenized)
+                    if paragraphs:
+                        position = paragraphs[-1].position + len(paragraphs[-1].text)
+                yield Block(lines, paragraphs, document)
 
 
 def _is_path(item: str | PathLike[str]) -> bool:
@@ -220,23 +210,3 @@ def _if_english(files: Iterator[OpenFile], other_scripts_too: bool) -> Iterator[
     name = opened[0].path if len(opened) == 1 else None
     require_english_text(texts, name or "the text", other_scripts_too)
     yield from chain(opened, files)
-
-
-def _joined(block: list[Line]) -> EditedText:
-    return EditedText("\n".join(line.text for line in block))
-
-
-def _with_notices_told_apart(blocks: Iterator[list[Line]]) -> Iterator[tuple[list[Line], bool]]:
-    """Each block, with False for the notices that Project Gutenberg puts before a book and its licence after it."""
-
-    def mark_in(block: list[Line]) -> str | None:
-        match = _GUTENBERG.search(_joined(block).text)
-        return match[1] if match else None
-
-    head = list(islice(blocks, 100))
-    is_inside = "START" not in map(mark_in, head)
-    for block in chain(head, blocks):
-        mark = mark_in(block)
-        if mark:
-            is_inside = mark == "START"
-        yield block, is_inside and not mark

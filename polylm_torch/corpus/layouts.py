@@ -3,52 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
-from polylm_torch.errors import InputError
-
-LAYOUTS = "lines", "wrapped", "jsonl", "conllu", "subtitles"
+LAYOUTS = "lines", "wrapped", "documents", "table", "jsonl", "vertical", "conllu", "subtitles"
 DOCUMENT_TAG = re.compile(r"\s*(<doc [^\n]*>|</doc>)\s*")  # of WikiExtractor
-TIMES = re.compile(r"\s*[\d:]{4,9}[.,]\d{1,3} *--> *[\d:]{4,9}[.,]\d{1,3}")  # of a subtitle
+STRUCTURE_TAG = re.compile(r"</?(?P<name>[a-zA-Z][\w:.-]*)(?: [^\t]*)?/?>|<[?!][^\t]*>")  # of a vertical file
+NUMBERED_LINE = re.compile(r"(\d{1,12})\t")  # as in the Leipzig corpora
+_TIME = r"\d{1,3}:\d\d(?::\d\d)?[.,]\d{1,3}"
+TIMES = re.compile(rf"\s*({_TIME})(?: *--> *|,)({_TIME})")  # of a subtitle
 CONLLU_WORD = re.compile(r"\d+(?:[-.]\d+)?(?:\t[^\t]*){9}")
 ENDS_SENTENCE = re.compile(r"""[.!?:…。！？]["”'’)\]»_]*\s*$""")
 
 _WIDEST_WRAP = 120
-_LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
+LONGEST_BLOCK = 200  # lines. A paragraph that goes on is cut at the next end of a sentence.
 DIVIDERS = "-\u00ad¬⸗"  # of a word at a line's end. The last two come from scanned books.
 _DIVIDED_WORD = re.compile(rf"[^\W\d_][{DIVIDERS}]$")
-_NOT_TEXT = {
-    "a PDF file": re.compile("%PDF-"),
-    "an RTF file": re.compile(r"\{\\rtf"),
-    "HTML or XML": re.compile(r"<(?:\?xml|!doctype|html|head|body)\b", re.IGNORECASE),
-    "JSON that is not JSON Lines, with one object on each line": re.compile(r"""\[\s*[{"]|[\[{]\s*$"""),
-}
 
 
 class Line(NamedTuple):
     number: int
     text: str  # as the user has it; of a JSON record, its text field
-
-
-def recognise_layout(path: Path | None, head: Sequence[str]) -> str:
-    """By a file's first lines. One that is no running text is refused as what it is."""
-    filled = [line for line in head if line.strip()][:50]
-    if not filled or DOCUMENT_TAG.fullmatch(filled[0]):
-        return "lines"
-    if _is_json_object(filled[0]) or 2 * sum(map(_is_json_object, filled)) >= len(filled):  # as below a comment
-        return "jsonl"
-    if CONLLU_WORD.fullmatch(next((line for line in filled if not line.startswith("#")), "")):
-        return "conllu"
-    if any(map(TIMES.match, filled[:10])):
-        return "subtitles"
-    kind = next((kind for kind, start in _NOT_TEXT.items() if start.match(filled[0].lstrip())), None)
-    if kind or _is_table(path, filled):
-        raise InputError(
-            f"{path or 'standard input'} is {kind or 'a table'}, not running text. Leave it out, or save its text as "
-            "plain text or JSON Lines. --text_format lines reads every file as it is"
-        )
-    return "wrapped" if _is_wrapped(head) else "lines"
 
 
 def layout_of_string(lines: Sequence[str]) -> str:
@@ -63,7 +37,7 @@ def in_blocks(lines: Iterable[Line], layout: str) -> Iterator[list[Line]]:
     """Every line, with the others of its paragraph."""
     if layout == "wrapped":
         return _wrapped_blocks(lines)
-    return _subtitle_blocks(lines) if layout == "subtitles" else ([line] for line in lines)
+    return ([line] for line in lines)
 
 
 def _wrapped_blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
@@ -72,8 +46,8 @@ def _wrapped_blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
     for line in lines:
         last = block[-1].text if block else ""
         is_indented = line.text[:1].isspace() and not last[:1].isspace()
-        is_new = (is_indented or len(block) >= _LONGEST_BLOCK) and ENDS_SENTENCE.search(last)
-        if block and (is_new or not line.text.strip() or not last.strip() or len(block) >= 10 * _LONGEST_BLOCK):
+        is_new = (is_indented or len(block) >= LONGEST_BLOCK) and ENDS_SENTENCE.search(last)
+        if block and (is_new or not line.text.strip() or not last.strip() or len(block) >= 10 * LONGEST_BLOCK):
             yield block
             block = []
         block.append(line)
@@ -81,36 +55,7 @@ def _wrapped_blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
         yield block
 
 
-def _subtitle_blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """A sentence can run over several subtitles."""
-    block: list[Line] = []
-    for line in lines:
-        ends_subtitle = block and not line.text.strip()
-        last = re.sub("<[^<>]*>$", "", block[-1].text) if block else ""
-        block.append(line)
-        if ends_subtitle and (ENDS_SENTENCE.search(last) or len(block) >= _LONGEST_BLOCK):
-            yield block
-            block = []
-    if block:
-        yield block
-
-
-def _is_json_object(line: str) -> bool:
-    """Or the start of one, so that a first record that is broken is reported."""
-    return bool(re.match(r"""\s*\{\s*"[^"]*"\s*:""", line))
-
-
-def _is_table(path: Path | None, lines: Sequence[str]) -> bool:
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]} if path else set()
-    tabs = {line.strip().count("\t") for line in lines}
-    has_even_columns = len(lines) >= 3 and len(tabs) == 1 and tabs != {0}
-    if has_even_columns:
-        return True
-    is_named_so = bool(suffixes & {".csv", ".tsv"})
-    return is_named_so and bool(re.search(r"\w\"?[,;\t]\"?\w", lines[0]))
-
-
-def _is_wrapped(head: Sequence[str]) -> bool:
+def is_wrapped(head: Sequence[str]) -> bool:
     """Lines break in the middle of sentences, and just where the next word would not have fitted.
 
     A list of sentences or titles has lines of all lengths.

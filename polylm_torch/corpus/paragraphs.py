@@ -11,6 +11,7 @@ import regex
 from polylm_torch.corpus.cleaning import stripped, unwrapped, without_markup
 from polylm_torch.corpus.edits import EditedText
 from polylm_torch.corpus.layouts import Line, in_blocks, layout_of_string
+from polylm_torch.corpus.tables import as_typed, cell_named
 from polylm_torch.text.characters import blanked
 from polylm_torch.text.forms import POS_SUFFIXES
 from polylm_torch.text.streams.base import Sentence, TokenStream, flatten
@@ -38,8 +39,23 @@ class Document:
     file: str = ""
     group: str = ""  # the corpus that it belongs to, where several are compared
     id: str = ""
-    columns: Mapping[str, str] = field(default_factory=dict)  # of its row, if it is from a table
+    line: int = 0  # of its file, where it starts; or its number among those in memory
+    columns: Mapping[str, str] = field(default_factory=dict)  # of its row or its tag, under their own names
+    signature: str = ""  # tells it from others in a way that neither their order nor the file's format changes
+    word: str = ""  # these two are as a table of usages has them
+    label: str = ""
     marks_pos: bool = False  # whether it marks parts of speech, so that a word with no mark has none
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        """What tells it from other documents."""
+        return self.group, self.file, self.line
+
+    def part_at(self, line: int, columns: Mapping[str, str] | None = None, signature: str = "") -> "Document":
+        """A document within this file."""
+        columns = columns or {}
+        name = blanked(as_typed(cell_named("id", columns) or ""))
+        return Document(self.file, self.group, name, line, columns, signature or name, marks_pos=self.marks_pos)
 
 
 _NO_DOCUMENT = Document()
@@ -50,7 +66,7 @@ class Paragraph:
     edited: EditedText  # its text, which leads back to the user's own
     document: Document = _NO_DOCUMENT
     line: int = 0  # of its file, where it starts
-    position: int = 0  # the characters of text before it in its corpus
+    position: int = 0  # the characters of text before it in its document
     pos_marks: Mapping[int, str] = field(default_factory=dict)  # by the end of the word that had one
     sentence: Sentence | None = None  # of a text that came in words already
 

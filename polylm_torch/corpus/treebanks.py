@@ -8,6 +8,7 @@ from polylm_torch.errors import InputError
 
 TAG_COLUMNS = "upos", "xpos"
 
+_ALL_COLUMNS = "ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"
 _COLUMNS_READ = "id", "form", "lemma", *TAG_COLUMNS
 
 
@@ -17,13 +18,14 @@ class TreebankSentence(NamedTuple):
     words: list[str]  # not a contraction as a whole, nor an empty node
     tags: dict[str, list[str]]  # by column, with `_` where there is none
     opens_document: bool
+    document_id: str
 
 
 def read_treebank(lines: Iterable[tuple[int, str]], name: object) -> Iterator[TreebankSentence]:
     """From a file's numbered lines."""
     import conllu
 
-    for number, block in _sentence_blocks(lines, name):
+    for number, block in _sentence_blocks(_in_usual_columns(lines), name):
         try:
             parsed = conllu.parse_token_and_metadata("\n".join(block), _COLUMNS_READ)
         except conllu.exceptions.ParseException as error:
@@ -32,7 +34,20 @@ def read_treebank(lines: Iterable[tuple[int, str]], name: object) -> Iterator[Tr
         words = [token["form"] for token in tokens]
         tags = {column: [token[column] or "_" for token in tokens] for column in TAG_COLUMNS}
         opens_document = any(key.startswith("newdoc") for key in parsed.metadata)
-        yield TreebankSentence(number, parsed.metadata.get("text") or " ".join(words), words, tags, opens_document)
+        text = parsed.metadata.get("text") or " ".join(words)
+        yield TreebankSentence(number, text, words, tags, opens_document, parsed.metadata.get("newdoc id") or "")
+
+
+def _in_usual_columns(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """CoNLL-U Plus names columns of its own in a comment."""
+    declared: list[str] = []
+    for number, line in lines:
+        if line.startswith("# global.columns"):
+            declared = line.partition("=")[2].upper().split()
+        elif declared and not line.startswith("#") and len(cells := line.strip().split("\t")) == len(declared):
+            by_name = dict(zip(declared, cells, strict=True))
+            line = "\t".join(by_name.get(name, "_") for name in _ALL_COLUMNS)
+        yield number, line
 
 
 def _sentence_blocks(lines: Iterable[tuple[int, str]], name: object) -> Iterator[tuple[int, list[str]]]:

@@ -87,9 +87,9 @@ def _best(passages: Iterable[Passage], sizes: Mapping[Entry, int], seed: int) ->
     return [(items[0][2], [passage[index] for _, index, passage in items]) for items in groups]
 
 
-def _stretch_of(passage: Passage) -> tuple[str, int]:
+def _stretch_of(passage: Passage) -> tuple[object, int]:
     paragraph = passage[0].paragraph
-    return paragraph.document.group, paragraph.position // _STRETCH
+    return paragraph.document.key, paragraph.position // _STRETCH
 
 
 def _is_name(occurrence: Occurrence) -> bool:

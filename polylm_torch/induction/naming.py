@@ -40,12 +40,12 @@ class Namer:
         self._model = model
         self._language = model.stream.language
         is_english_alone = self._language == "en" and len(model.vocabulary) < _MULTILINGUAL_FROM
-        self._has_enough_words = is_english_alone or not model.stream.has_pieces
+        self.has_enough_words = is_english_alone or not model.stream.has_pieces
 
     def names(self, word: str, examples: Sequence[Example], r: Tensor, memberships: Tensor) -> list[list[str]]:
         """For each sense. `memberships` [senses, N] says which of the word's examples are its own."""
         substitutes = self._typical_substitutes(word, r, memberships)
-        if self._has_enough_words:
+        if self.has_enough_words:
             return substitutes
         collocates = [self._collocates(word, example) for example in examples]
         names = []
@@ -55,7 +55,7 @@ class Namer:
         return names
 
     def _typical_substitutes(self, word: str, r: Tensor, memberships: Tensor) -> list[list[str]]:
-        if not (self._has_enough_words or self._has_whole_substitutes(word)):
+        if not (self.has_enough_words or self._has_whole_substitutes(word)):
             return [[] for _ in memberships]
         bags = self.substitutes.bags(word, r)
         return [self.substitutes.typical(word, bags, x) if x.any() else [] for x in memberships]
@@ -66,7 +66,7 @@ class Namer:
 
     @cached_property
     def substitutes(self) -> Substitutes:
-        if self._has_enough_words:
+        if self.has_enough_words:
             return Substitutes(self._model)
         return Substitutes(self._model, lambda piece: len(piece) >= _LEAST_LETTERS and is_known(piece, self._language))
 

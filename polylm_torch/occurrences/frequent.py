@@ -11,19 +11,49 @@ from polylm_torch.text.content_words import content_words, stop_words
 from polylm_torch.text.words import WORD
 
 _MOST_FORMS = 500_000  # that are counted at a time
+_MOST_RUNS = 100_000
+
+
+class WordCounts:
+    """Of text as it comes, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._runs: Counter[str] = Counter()  # between spaces, which is far quicker than finding each word
+        self._forms: Counter[str] = Counter()
+        self._total = 0
+
+    def add(self, text: str) -> None:
+        self._runs.update(text.split())
+        if len(self._runs) > _MOST_RUNS:
+            self._settle()
+
+    def forms(self) -> Counter[str]:
+        self._settle()
+        return self._forms
+
+    def total(self) -> int:
+        self._settle()
+        return self._total
+
+    def _settle(self) -> None:
+        for run, count in self._runs.items():
+            for form in WORD.findall(run):
+                self._forms[form] += count
+                self._total += count
+        self._runs.clear()
+        if len(self._forms) > _MOST_FORMS:  # the rarer half can no longer catch up
+            self._forms = Counter(dict(self._forms.most_common(_MOST_FORMS // 2)))
 
 
 def count_lemmas(paragraphs: Iterable[Paragraph], language: str) -> Counter[str]:
-    """Their use as names does not count."""
-    runs: Counter[str] = Counter()  # between spaces, which is far quicker than finding each word
+    counts = WordCounts()
     for paragraph in paragraphs:
-        runs.update(paragraph.text.split())
-        if len(runs) > _MOST_FORMS:  # the rarer half can no longer catch up
-            runs = Counter(dict(runs.most_common(_MOST_FORMS // 2)))
-    forms: Counter[str] = Counter()
-    for run, count in runs.items():
-        for form in WORD.findall(run):
-            forms[form] += count
+        counts.add(paragraph.text)
+    return lemmas_of(counts.forms(), language)
+
+
+def lemmas_of(forms: Counter[str], language: str) -> Counter[str]:
+    """Their use as names does not count."""
     lemmas: Counter[str] = Counter()
     for form, count in forms.items():
         if not form[0].isupper():

@@ -6,9 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from polylm_torch.corpus.paragraphs import Document, Paragraph, paragraphs_of
-from polylm_torch.corpus.tables import SEPARATORS, Cells, Columns, Row, as_typed, read_rows
-from polylm_torch.errors import InputError
-from polylm_torch.files import read_lines
+from polylm_torch.corpus.tables import Cells, Columns, Row, as_typed, read_rows, row_name
+from polylm_torch.errors import HeaderError, InputError
 from polylm_torch.occurrences.entries import Entry, entry_for
 from polylm_torch.occurrences.lemmas import is_form_of
 from polylm_torch.occurrences.lexicon import Lexicon
@@ -32,6 +31,7 @@ COLUMNS = Columns(
         **dict.fromkeys(["indexes_target_token", "positions"], "span"),
     },
 )
+_PLACE_A_USAGE = "word", "sentence", "id", "start", "end", "span"
 _LONGEST_ENDING = 4
 
 
@@ -41,17 +41,20 @@ def tables_in(source: Path) -> list[Path]:
 
 
 def is_table(source: Path) -> bool:
-    """As against raw text. JSON Lines can be either."""
+    """As against raw text, or a table of documents."""
     if source.is_dir():
         return bool(tables_in(source))
-    if {".csv", ".tsv"} & {suffix.lower() for suffix in source.suffixes[-2:]}:
-        return True
     if not source.is_file():
         return False
-    first = next((line for _, line in read_lines(source, verbatim=True)), "")[:100_000]
-    is_json = first.lstrip().startswith("{")
-    names = re.findall(r'"(\w+)"\s*:', first) if is_json else re.split(f"[{SEPARATORS}]", first)
-    return set(COLUMNS.required) <= set(COLUMNS.named(names))
+    try:
+        first = next(read_rows(source, COLUMNS), None)
+    except HeaderError:
+        return False
+    return first is None or has_usages(first.names)
+
+
+def has_usages(columns: Iterable[object]) -> bool:
+    return set(COLUMNS.required) <= set(COLUMNS.named(list(map(str, columns))))
 
 
 def require_english_rows(model: SenseModel, rows: Iterable[Occurrence], name: object) -> None:
@@ -60,12 +63,7 @@ def require_english_rows(model: SenseModel, rows: Iterable[Occurrence], name: ob
 
 
 def label_of(row: Occurrence) -> str | None:
-    columns = row.paragraph.document.columns
-    return canonical(as_typed(columns["label"])) if "label" in columns else None
-
-
-def row_name(file: str, line: int) -> str:
-    return f"{file}, line {line}" if file else f"row {line}"
+    return row.paragraph.document.label or None
 
 
 class UsageTable:
@@ -89,7 +87,7 @@ class UsageTable:
             errors = [row.fault] if row.fault else []
             for cells in row.readings:
                 try:
-                    readings.append(self._occurrence(cells, file, row.number))
+                    readings.append(self._occurrence(cells, _document(file, row, cells)))
                 except InputError as error:
                     errors.append(str(error))
             if not readings:
@@ -106,7 +104,7 @@ class UsageTable:
     def nothing_read(self, source: object) -> InputError:
         return InputError(f"no row can be read. {self.skipped[0]}" if self.skipped else f"{source} holds no sentences")
 
-    def _occurrence(self, cells: Cells, file: str, line: int) -> tuple[Occurrence, str]:
+    def _occurrence(self, cells: Cells, document: Document) -> tuple[Occurrence, str]:
         """With what is doubtful about it."""
         for column in COLUMNS.required:
             if column not in cells:
@@ -114,8 +112,7 @@ class UsageTable:
         entry = self._entry_for(cells["word"])
         pos = POS_NAMES.get(cells.get("pos", "").strip().lower())  # a tag set of the table's own is passed over
         entry = entry._replace(pos=entry.pos or pos)
-        document = Document(file, id=blanked(as_typed(cells.get("id", ""))), columns=cells)
-        paragraphs = paragraphs_of(cells["sentence"], self._model.stream, document, line)
+        paragraphs = paragraphs_of(cells["sentence"], self._model.stream, document, document.line)
         if span := _given_span(cells):
             return self._at_offsets(entry, cells["sentence"], paragraphs, span)
         return self._by_name(entry, paragraphs)
@@ -169,6 +166,13 @@ class UsageTable:
         # Outside English the lemmatiser misses many endings.
         has_ending = form.lower().startswith(entry.lemma.lower()) and len(form) <= len(entry.lemma) + _LONGEST_ENDING
         return language != "en" and has_ending and form.isalpha()
+
+
+def _document(file: str, row: Row, cells: Cells) -> Document:
+    columns = {own: cells.get(name, "") for name, own in row.names.items() if name not in _PLACE_A_USAGE}
+    label = canonical(as_typed(cells.get("label", "")))
+    name = blanked(as_typed(cells.get("id", "")))
+    return Document(file, id=name, line=row.number, columns=columns, word=cells.get("word", "").strip(), label=label)
 
 
 def _given_span(cells: Cells) -> Span | None:

@@ -110,7 +110,7 @@ def test_sentences_and_titles_on_lines_of_their_own_are_not_joined(saved):
 def test_a_line_end_can_fall_between_two_blocks_of_a_file(saved, monkeypatch):
     monkeypatch.setattr("polylm_torch.files._BLOCK", 3)
     (document,) = Reader([saved("ab\r\né\r\n\rcd")]).open_files()
-    assert [tuple(line) for (line,), _ in document.blocks] == [(1, "ab"), (2, "é"), (3, ""), (4, "cd")]
+    assert [tuple(line) for (line,), *_ in document.blocks] == [(1, "ab"), (2, "é"), (3, ""), (4, "cd")]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_line_end_can_fall_between_two_blocks_of_a_file(saved, monkeypatch):
         ("a", "%PDF-1.4\n1 0 obj", "a PDF file"),
         ("a", "<!DOCTYPE html>\n<p>Otters swim.</p>", "HTML"),
         ("a", '[\n{"text": "Otters swim."}\n]', "not JSON Lines"),
-        ("a.csv", "id,text\n1,Otters swim.", "a table"),
+        ("a.csv", "id,body\n1,Otters swim.", "a table"),
         ("a", '{"body": "Otters swim."}', "line 1.*--text_field.*it has body"),
         ("a", '{"text": "Otters"}\n{"text": "swim', "line 2.*JSON Lines"),
         ("a", "Otters swim.".encode("utf-16-le"), "not UTF-8"),

@@ -39,6 +39,6 @@ def read_table(source: Path, model: SenseModel) -> WsiData:
 def _item(occurrence: Occurrence, model: SenseModel) -> str:
     """What the key calls its word: `plane.n`, unless the table's `plane_nn` is a word of the model's."""
     entry = occurrence.entry
-    is_models_own = occurrence.paragraph.document.columns["word"].strip() == entry.name and entry.name in model
+    is_models_own = occurrence.paragraph.document.word == entry.name and entry.name in model
     name = f"{entry.lemma}.{_POS_LETTERS[entry.pos]}" if entry.pos and not is_models_own else entry.name
     return name.replace(" ", "_")

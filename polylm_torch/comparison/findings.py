@@ -1,0 +1,121 @@
+"""A study's results in words, for the terminal, the report and the JSON."""
+
+from collections.abc import Sequence
+
+from polylm_torch.comparison.results import Comparison, WordUsage
+from polylm_torch.comparison.shares import LEVEL, Shift
+from polylm_torch.comparison.statistics import LEAST_DOCUMENTS, LEAST_IN_ALL
+
+_VERDICTS = {
+    "senses": "Its senses shifted.",
+    "topics": "Its senses held still, and its topics or style changed.",
+    "usage": "It is used differently, but these documents do not show for sure that its senses shifted.",
+    "no evidence": "The groups differ no more than chance allows.",
+}
+
+
+def finding(usage: WordUsage, comparison: Comparison) -> str:
+    """What differs between the groups, for one word."""
+    if len(comparison.groups) < 2:
+        return ""
+    if not usage.shift:
+        return "It cannot be judged, since only one group has it."
+    sentences = [_VERDICTS.get(usage.verdict) or _why_not_judged(usage)]
+    if len(usage.senses) > 1 and usage.verdict != "no evidence":
+        sentences += _about_shift(usage, usage.shift, is_ordered=bool(comparison.timeline))
+    step = usage.largest_step
+    if step and len(usage.steps) > 1 and usage.verdict == "senses":
+        largest = f"The largest single step is from {step.before} to {step.after}: {_size(step.shift)}."
+        sentences.append(largest if step.shift.interval[0] > 0 else "No step from one group to the next is sure alone.")
+    untested = [group for group, n in usage.documents.items() if n and group not in usage.judged]
+    if usage.judged and untested:
+        sentences.append(f"Too few documents have it for the test to include {_some(untested, 5)}.")
+    return " ".join(sentences)
+
+
+def notes(comparison: Comparison) -> list[str]:
+    """What a reader has to know to judge the figures."""
+    words = comparison.words.values()
+    notes = []
+    if induced := [usage.word for usage in words if usage.origin == "induced"]:
+        notes.append(f"These words got their senses from these sources: {_some(induced)}.")
+    if borrowed := [f"{usage.word} ({usage.senses_of})" for usage in words if usage.senses_of != usage.word]:
+        notes.append(f"These have no senses of their own, and use those of the one in brackets: {_some(borrowed)}.")
+    if without := [usage.word for usage in words if usage.origin == "none"]:
+        notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
+    if comparison.absent:
+        notes.append(f"These do not occur: {_some(comparison.absent)}.")
+    if comparison.sample and any(max(usage.found.values()) > comparison.sample for usage in words):
+        notes.append(f"Of a frequent word, {comparison.sample:,} occurrences in each group were drawn at random.")
+    if (n_tested := sum(usage.p is not None for usage in words)) > 1:
+        n = sum(usage.significant for usage in words)
+        notes.append(f"{n:,} of {n_tested:,} words differ significantly, at a false discovery rate of {LEVEL:.0%}.")
+    if len(comparison.groups) > 1:
+        notes += _about_small_groups(comparison)
+    if comparison.undated:
+        n = comparison.n_undated
+        notes.append(f"Documents left out for want of a date or group: {n:,}. The first is {comparison.undated[0]}.")
+    if comparison.skipped:
+        notes.append(f"Rows skipped: {len(comparison.skipped):,}.")
+    if comparison.doubtful:
+        notes.append(f"Rows whose word may not be there: {len(comparison.doubtful):,}.")
+    return notes
+
+
+def chance(p: float | None) -> str:
+    """A small one must not be rounded to 0."""
+    if p is None:
+        return "-"
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.4f}"
+
+
+def _about_small_groups(comparison: Comparison) -> list[str]:
+    small = [group for group, size in comparison.sizes.items() if size.documents < LEAST_DOCUMENTS]
+    if not small:
+        return []
+    return [
+        f"These groups have under {LEAST_DOCUMENTS} documents, too few to tell the group's habits from one text's: "
+        f"{_some(small)}. A file of running text is one document; if each line is from another text, "
+        "give --text_format documents."
+    ]
+
+
+def _why_not_judged(usage: WordUsage) -> str:
+    fullest = sorted(usage.documents.items(), key=lambda item: -item[1])[:2]
+    numbers = " and ".join(f"{n:,} of {group}" for group, n in fullest)
+    return (
+        f"It cannot be judged, since too few documents have it: {numbers}. "
+        f"The test needs {LEAST_DOCUMENTS} in each of two groups, and {LEAST_IN_ALL} in all."
+    )
+
+
+def _about_shift(usage: WordUsage, shift: Shift, is_ordered: bool) -> list[str]:
+    sentences = [f"{_sides(shift, is_ordered)}, the shift is {_size(shift)}."]
+    for verb, numbers in ("rose", shift.gained), ("fell", shift.lost):
+        for number in numbers:
+            shares = f"from {shift.shares_before[number - 1]:.0%} to {shift.shares_after[number - 1]:.0%}"
+            substitutes = ", ".join(usage.senses[number - 1].substitutes[:3])
+            name = f"#{number} ({substitutes})" if substitutes else f"#{number}"
+            sentences.append(f"Sense {name} {verb} {shares}.")
+    return sentences
+
+
+def _sides(shift: Shift, is_ordered: bool) -> str:
+    last, first = shift.before[-1], shift.after[0]
+    if len(shift.before) == len(shift.after) == 1:
+        return f"Between {last} and {first}"
+    if is_ordered:
+        return f"With the groups divided between {last} and {first}"
+    return f"Between the other groups and {first}"
+
+
+def _size(shift: Shift) -> str:
+    low, high = shift.interval
+    return f"{shift.size:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+
+
+def _some(names: Sequence[str], most: int = 20) -> str:
+    listed = ", ".join(names[:most])
+    if len(names) <= most:
+        return listed
+    return f"{listed} and {len(names) - most:,} more"
