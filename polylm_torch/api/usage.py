@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from polylm_torch import __version__
+import polylm_torch
 from polylm_torch.api.checks import PathName, as_list, as_path, as_words
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import deliver, guarding, require_picture, save_picture
@@ -301,7 +301,7 @@ def _run(
 def _provenance(model: "LoadedModel", study: Study, readers: Sequence[Reader], grouping: Grouping) -> dict[str, Any]:
     """What it takes to run the study again."""
     return {
-        "polylm_version": __version__,
+        "polylm_version": polylm_torch.__version__,
         "model": {"name": model.name, "step": model.training.global_step, "fingerprint": model.fingerprint},
         "options": {
             "sources": {reader.group: list(map(str, reader.sources)) for reader in readers},

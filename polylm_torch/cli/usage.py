@@ -81,7 +81,9 @@ def run(args: Namespace) -> None:
 def _detail(usage: "WordUsage", finding: str) -> str:
     from polylm_torch.comparison.findings import chance
 
-    heading = f"{usage.word}: {sum(usage.found.values()):,} occurrences, {usage.n_unsure:,} unsure"
+    n_found = sum(usage.found.values())
+    of_sample = f" of the {usage.n_labelled:,} labelled" if usage.n_labelled < n_found else ""
+    heading = f"{usage.word}: {n_found:,} occurrences, {usage.n_unsure:,}{of_sample} unsure"
     if usage.change is not None:
         heading += f"; change {usage.change:.3f}, within {usage.within:.3f}"
     if usage.p is not None:
@@ -117,7 +119,7 @@ def _ranking(result: "Usage", with_forms: bool) -> str:
 
     shown = list(result.words.values())[:_MOST_RANKED]
     header = ["word", "occurrences", "senses"]
-    rows = [[usage.word, f"{sum(usage.found.values()):,}", str(len(usage.senses))] for usage in shown]
+    rows = [[usage.word, f"{sum(usage.found.values()):,}", str(len(usage.senses_in_use))] for usage in shown]
     if len(result.groups) > 1:
         header += "shift", "change", "within", "p", "q", "what differs"
         for row, usage in zip(rows, shown, strict=True):

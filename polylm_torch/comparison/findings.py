@@ -9,8 +9,8 @@ from polylm_torch.comparison.statistics import LEAST_DOCUMENTS, LEAST_IN_ALL
 _VERDICTS = {
     "senses": "Its senses shifted.",
     "topics": "Its senses held still, and its topics or style changed.",
-    "usage": "It is used differently, but these documents do not show for sure that its senses shifted.",
-    "no evidence": "The groups differ no more than chance allows.",
+    "usage": "It is used differently, but these documents do not show whether in its senses or only in its topics.",
+    "no evidence": "These occurrences show no difference beyond chance.",
 }
 
 
@@ -21,12 +21,19 @@ def finding(usage: WordUsage, comparison: Comparison) -> str:
     if not usage.shift:
         return "It cannot be judged, since only one group has it."
     sentences = [_VERDICTS.get(usage.verdict) or _why_not_judged(usage)]
+    if usage.verdict in ("topics", "usage"):
+        remedy = "--granularity fine" if usage.origin == "induced" else "--induce"
+        sentences.append(f"A meaning that has no sense of its own would look the same, and {remedy} may find one.")
     if len(usage.senses) > 1 and usage.verdict != "no evidence":
         sentences += _about_shift(usage, usage.shift, is_ordered=bool(comparison.timeline))
     step = usage.largest_step
     if step and len(usage.steps) > 1 and usage.verdict == "senses":
         largest = f"The largest single step is from {step.before} to {step.after}: {_size(step.shift)}."
         sentences.append(largest if step.shift.interval[0] > 0 else "No step from one group to the next is sure alone.")
+    if usage.verdict == "no evidence" and usage.n_labelled < sum(usage.found.values()):
+        sentences.append("A larger --sample might.")
+    if 2 * usage.n_unsure > usage.n_labelled:
+        sentences.append("The model is unsure of most of its occurrences, so trust the senses little.")
     untested = [group for group, n in usage.documents.items() if n and group not in usage.judged]
     if usage.judged and untested:
         sentences.append(f"Too few documents have it for the test to include {_some(untested, 5)}.")
@@ -93,10 +100,13 @@ def _about_shift(usage: WordUsage, shift: Shift, is_ordered: bool) -> list[str]:
     sentences = [f"{_sides(shift, is_ordered)}, the shift is {_size(shift)}."]
     for verb, numbers in ("rose", shift.gained), ("fell", shift.lost):
         for number in numbers:
-            shares = f"from {shift.shares_before[number - 1]:.0%} to {shift.shares_after[number - 1]:.0%}"
             substitutes = ", ".join(usage.senses[number - 1].substitutes[:3])
             name = f"#{number} ({substitutes})" if substitutes else f"#{number}"
-            sentences.append(f"Sense {name} {verb} {shares}.")
+            before, after = shift.shares_before[number - 1], shift.shares_after[number - 1]
+            if is_ordered:
+                sentences.append(f"Sense {name} {verb} from {before:.0%} to {after:.0%}.")
+            else:
+                sentences.append(f"Sense {name} has {after:.0%} in {shift.after[0]}, and {before:.0%} elsewhere.")
     return sentences
 
 

@@ -18,6 +18,8 @@ from polylm_torch.text.characters import blanked, canonical
 MAX_GROUPS = 200
 DATE_COLUMNS = "year", "date", "decade"
 
+_CUT = re.compile(r"-?\d{1,4}|\d{4}-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?")
+
 
 class NoGroupError(Exception):
     """Says why a document has no group."""
@@ -76,7 +78,8 @@ class Grouping:
         cells = (_cell(document, column) for column in self.columns)
         value = next(filter(None, cells), None)
         if not value:
-            raise NoGroupError(f"the `{self.columns[0]}` is missing")
+            blank = (column for column in self.columns if cell_named(column, document.columns) is not None)
+            raise NoGroupError(f"the `{next(blank, self.columns[0])}` is missing")
         if self.is_by_date:
             return self._period_of(value)
         if self.columns[0].lower() in DATE_COLUMNS and not re.search(r"\d", value):  # such as NA or n.d.
@@ -115,7 +118,15 @@ class Grouping:
         return self._name_of_cut(bisect_right(self.cuts, day))
 
     def _name_of_cut(self, number: int) -> str:
-        return f"from {self.cuts[number - 1]}" if number else f"before {self.cuts[0]}"
+        if not number:
+            return f"before {self.cuts[0]}"
+        first = self.cuts[number - 1]
+        if number == len(self.cuts):
+            return f"{first} onwards"
+        following = self.cuts[number]
+        if first == Day(first.year) and following == Day(following.year):
+            return f"{first}-{following.year - 1}"
+        return f"{first} until {following}"
 
 
 def require_few_groups(n: int, advice: str) -> None:
@@ -135,10 +146,9 @@ def _cell(document: Document, column: str) -> str:
 
 
 def _cut(given: object) -> Day:
-    period = days_in(str(given))
-    is_in_order = period and str(given).startswith(str(period.first.year))
-    if not (period and is_in_order):
-        raise InputError(f"a cut is a year, or a date such as 1914-07-28, not {given!r:.40}")
+    period = days_in(str(given)) if _CUT.fullmatch(str(given)) else None
+    if not period:
+        raise InputError(f"a cut is a year, or a date such as 1914-07-28, not {given!r:.40}. Put spaces between cuts")
     return period.first
 
 

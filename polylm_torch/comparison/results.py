@@ -15,7 +15,9 @@ from polylm_torch.occurrences.occurrence import describe_forms
 Verdict = Literal["senses", "topics", "usage", "no evidence", "cannot be judged"]
 
 _LEAST_SHIFT = 0.05  # of the senses, for it to be a finding however sure it is
+# For the senses to have held still:
 _STILL_BELOW = 0.1
+_SURELY_BELOW = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class WordUsage:
         return describe_forms(self.forms)
 
     @property
+    def n_labelled(self) -> int:
+        return sum(map(sum, self.counts.values()))
+
+    @property
     def significant(self) -> bool:
         return self.q is not None and self.q <= LEVEL
 
@@ -84,7 +90,7 @@ class WordUsage:
             return "no evidence"
         if self.shift.interval[0] > 0 and self.shift.size >= _LEAST_SHIFT:
             return "senses"
-        return "topics" if self.shift.size < _STILL_BELOW else "usage"
+        return "topics" if self.shift.size < _STILL_BELOW and self.shift.interval[1] < _SURELY_BELOW else "usage"
 
     @property
     def largest_step(self) -> Step | None:

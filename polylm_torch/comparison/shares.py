@@ -94,12 +94,14 @@ class Shares:
         differences = after.shares - before.shares
         n_in_use = int(np.count_nonzero(before.counts + after.counts))
         level /= n_in_use if n_in_use > 2 else 1  # of two senses, one gains what the other loses
-        below_before, above_before = np.abs(self._intervals(before, level).T - before.shares)
-        below_after, above_after = np.abs(self._intervals(after, level).T - after.shares)
+        of_before, of_after = (self._intervals(side, level).T for side in (before, after))
+        below_before, above_before = np.abs(of_before - before.shares)
+        below_after, above_after = np.abs(of_after - after.shares)
         lows = differences - np.hypot(below_after, above_before)
         highs = differences + np.hypot(above_after, below_before)
         least = max(_sum_of_gains(lows), _sum_of_gains(-highs))
-        most = min(_sum_of_gains(highs), _sum_of_gains(-lows), 1.0) if len(differences) > 1 else 0.0
+        surely_shared = float(np.minimum(of_before[0], of_after[0]).sum())
+        most = min(_sum_of_gains(highs), _sum_of_gains(-lows), 1 - surely_shared) if len(differences) > 1 else 0.0
         return Shift(
             *sides,
             size=_sum_of_gains(differences),

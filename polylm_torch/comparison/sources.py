@@ -74,7 +74,7 @@ class Corpora:
                     census.add_paragraph(paragraph)
                 yield paragraph
         if census.left_out and not census.n_documents:
-            raise InputError(f"no document has a group. {census.left_out[0]}. {_about_columns(census.columns)}")
+            raise _no_groups(census, self.grouping)
         if is_first:
             self._census = census
 
@@ -147,6 +147,14 @@ def _grouping_of(name: str, rows: Sequence[Occurrence], asked: Grouping) -> Grou
     if rows and not any(column.strip().lower() in (*filled, "file") for column in asked.columns):
         raise InputError(f"{name} has nothing in a column `{asked.columns[0]}`. {_about_columns(filled.values())}")
     return asked
+
+
+def _no_groups(census: Census, grouping: Grouping) -> InputError:
+    columns = {"file", *map(str.lower, census.columns)}
+    cause = census.left_out[0]
+    if columns.isdisjoint(map(str.lower, grouping.columns)):
+        cause = f"There is no column `{'` or `'.join(grouping.columns)}`"
+    return InputError(f"no document has a group. {cause}. {_about_columns(census.columns)}")
 
 
 def _about_columns(columns: Iterable[str]) -> str:

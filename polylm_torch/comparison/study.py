@@ -61,7 +61,7 @@ class Study:
         timeline = sources.grouping.timeline(groups)
         columns = carried_names(census.columns)
         if census.left_out:
-            log.warning("%s", f"leaving out {census.n_left_out:,} documents, such as {census.left_out[0]}")
+            log.warning("%s", f"documents left out: {census.n_left_out:,}, such as {census.left_out[0]}")
 
         with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
             induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))

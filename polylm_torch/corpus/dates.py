@@ -1,7 +1,7 @@
 """Dates as people type them. Each stands for a stretch of time, since `1890` and `the 1890s` name no one day."""
 
 import re
-from datetime import datetime, timezone
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,13 +9,14 @@ from polylm_torch.corpus.tables import as_typed
 
 _PLAIN_YEAR = re.compile(r"(?:a\.?d\.? ?)?(-?[12]?\d{1,3})(?: ?(?:a\.?d|c\.?e)\.?)?")
 _BEFORE_CHRIST = re.compile(r"(\d{1,4}) ?b\.?c\.?(?:e\.?)?")
-_UNIX_TIME = re.compile(r"(1\d{9}|\d{9})(?:\d{3})?(?:\.\d+)?")  # in seconds or milliseconds
-_WITHOUT_SEPARATORS = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])([0-3]\d)?(?:t?\d{6}z?)?")
+_UNIX_TIME = re.compile(r"(-?\d{9,14})(?:\.\d+)?")  # in seconds or milliseconds
+_WITHOUT_SEPARATORS = re.compile(r"([12]\d{3})(0[1-9]|1[0-2])(?:([0-3]\d)(?:t?\d{4}(?:\d\d)?z?)?)?")
 _TIME_OF_DAY = re.compile(r"t?\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|gmt)? ?(?:[+-]\d\d:?\d\d)?")
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 _DECADE = re.compile(r"(?<!\d)[12]\d\d0['’]?(?:s|er)\b")
 _SHORT_RANGE = re.compile(r"([12]\d)(\d\d)[-–/](1[3-9]|[2-9]\d)")  # as in 1889-95, where no month can be meant
 _LONGEST_DATE = 100  # characters
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 class Day(NamedTuple):
@@ -74,8 +75,12 @@ def _without_time_of_day(date: str) -> str:
     text = as_typed(date).lower()
     if len(text) > _LONGEST_DATE:
         return ""
-    if parts := _WITHOUT_SEPARATORS.fullmatch(text):
+    unix = _UNIX_TIME.fullmatch(text)
+    time = int(unix[1]) if unix else 0
+    is_midnight = bool(unix) and time % _MILLISECONDS_A_DAY == 0  # as pandas writes a date to JSON
+    if (parts := _WITHOUT_SEPARATORS.fullmatch(text)) and not is_midnight:
         return "-".join(filter(None, parts.groups()))
-    if seconds := _UNIX_TIME.fullmatch(text):
-        return datetime.fromtimestamp(int(seconds[1]), timezone.utc).date().isoformat()
+    if unix and abs(time) < 3e13:
+        seconds = time / 1000 if is_midnight or abs(time) > 1e10 else time
+        return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).date().isoformat()
     return _TIME_OF_DAY.sub(" ", text).strip()

@@ -80,7 +80,7 @@ def _refuse_what_is_no_text(path: Path | None, filled: Sequence[str]) -> None:
         kind = "JSON that is not JSON Lines"
     elif not kind and _has_a_word_a_line(path, filled):
         kind = "a list of tagged words, such as CoNLL or the wlp files of COHA and COCA"
-        remedy = "use the corpus's edition in plain text. If each line starts with its word, try --text_format vertical"
+        remedy = "use the corpus's edition in plain text"
     if kind:
         raise InputError(
             f"{path or 'standard input'} is {kind}, not running text. Leave it out, or {remedy}. "

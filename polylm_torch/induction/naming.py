@@ -89,4 +89,5 @@ def _distinctive(collocates: Sequence[list[str]], is_member: Sequence[bool]) -> 
         n = beside_sense[word]
         return n * math.log(1 + n / (share * beside_word[word])) * n / beside_word[word]
 
-    return sorted(beside_sense, key=merit, reverse=True)[:N_TYPICAL]
+    repeated = [word for word, n in beside_sense.items() if n > 1]  # one meeting can be an accident
+    return sorted(repeated or beside_sense, key=merit, reverse=True)[:N_TYPICAL]

@@ -88,7 +88,15 @@ def _with_what_capitals_lose(form: str, lower: str, language: str) -> Iterable[s
 
 def _lemmas_of_spelling(spelling: str, language: str) -> list[str]:
     lemma = lemma_of(spelling, language)
-    return [lemma, *_in_each_spelling([lemma.lower()], [spelling]), *singulars(spelling, language)]
+    lemmas = [lemma, *_in_each_spelling([lemma.lower()], [spelling]), *singulars(spelling, language)]
+    return lemmas + _across_the_reform(lemma) if language == "de" else lemmas
+
+
+def _across_the_reform(lemma: str) -> list[str]:
+    """`Fluß` became `Fluss` in 1996. Texts have both, and so does the lemmatiser."""
+    if "ß" in lemma:
+        return [lemma.replace("ß", "ss")]
+    return [lemma.removesuffix("ss") + "ß"] if lemma.endswith("ss") else []
 
 
 def _in_each_spelling(lemmas: Iterable[str], spellings: Iterable[str]) -> tuple[str, ...]:

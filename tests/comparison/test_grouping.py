@@ -27,6 +27,8 @@ def period(date, every=None, cuts=()):
         "1987-03-01T20:15:00.1999-1000",
         "Sun, 01 Mar 1987 20:19:24 +1200",
         "541555200",
+        "541555200000",
+        "198703011015",
         "c. 1987",
         "[1987?]",
         "the 1980s",
@@ -39,7 +41,17 @@ def test_dates_as_people_type_them(date):
     assert period(date, every=10) == "1980"
 
 
-@pytest.mark.parametrize("date, expected", [("850", "800"), ("AD 79", "0"), ("44 BC", "-100"), ("-44", "-100")])
+@pytest.mark.parametrize(
+    "date, expected",
+    [
+        ("-5335804800000", "1800"),
+        ("5097600000", "1900"),
+        ("850", "800"),
+        ("AD 79", "0"),
+        ("44 BC", "-100"),
+        ("-44", "-100"),
+    ],
+)
 def test_early_years(date, expected):
     assert period(date, every=100) == expected
 
@@ -64,8 +76,12 @@ def test_a_date_is_never_guessed(date, cause):
 
 def test_a_cut_begins_its_period():
     groups = [period(year, cuts=[1900, "1850"]) for year in ("1849", "1850", "31 Dec 1899", "1900")]
-    assert groups == ["before 1850", "from 1850", "from 1850", "from 1900"]
-    assert Grouping.checked(None, None, [1850, 1900]).in_order({*groups}) == ["before 1850", "from 1850", "from 1900"]
+    assert groups == ["before 1850", "1850-1899", "1850-1899", "1900 onwards"]
+    assert Grouping.checked(None, None, [1850, 1900]).in_order({*groups}) == [
+        "before 1850",
+        "1850-1899",
+        "1900 onwards",
+    ]
 
 
 def test_a_cut_within_a_year_takes_only_the_dates_that_are_plainly_on_one_side():
@@ -73,13 +89,15 @@ def test_a_cut_within_a_year_takes_only_the_dates_that_are_plainly_on_one_side()
     for date in "2020-03-10", "10 March 2020", "Feb 2020", "1/2/2020", "2019":
         assert period(date, cuts=cuts) == "before 2020-03-11"
     for date in "2020-03-11", "2020-04-01", "13/3/2020", "3/13/2020", "2021":
-        assert period(date, cuts=cuts) == "from 2020-03-11"
+        assert period(date, cuts=cuts) == "2020-03-11 onwards"
     for date in "2020", "March 2020", "1/4/2020":
         with pytest.raises(NoGroupError, match="could belong"):
             period(date, cuts=cuts)
 
 
-@pytest.mark.parametrize("every, cuts", [(0, []), (10, [1900]), (None, ["soon"]), (None, ["3/4/1900"])])
+@pytest.mark.parametrize(
+    "every, cuts", [(0, []), (10, [1900]), (None, ["soon"]), (None, ["3/4/1900"]), (None, ["1900,1950"])]
+)
 def test_wrong_periods_are_refused(every, cuts):
     with pytest.raises(InputError):
         Grouping.checked(None, every, cuts)

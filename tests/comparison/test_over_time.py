@@ -3,7 +3,6 @@
 import json
 import math
 import random
-import re
 
 import pandas
 import pytest
@@ -61,7 +60,7 @@ def test_the_summary_is_tidy(model, by_decade):
     table = pandas.DataFrame(by_decade.summary).set_index(["word", "group", "sense"])
     assert len(table) == 8 * (model.n_senses("rock") + model.n_senses("water"))
     row = table.loc["rock", "1950", by_decade.words["rock"].shift.gained[0]]
-    n_words = 6 * len(re.findall("[A-Za-z]+", MUSIC + WATER)) + 6 * 2  # and an adjective in each
+    n_words = 6 * len(f"{MUSIC} {WATER}".split())
     assert (row["count"], row.sample_size, row.share, row.high, row.group_words) == (6, 6, 1, 1, n_words)
     assert row.per_million == pytest.approx(1e6 * 6 / n_words, abs=1e-3) and row.low == pytest.approx(0.61, abs=0.01)
     assert math.isnan(table.loc["rock", "1970", 1].share)
@@ -144,6 +143,12 @@ def test_a_shift_of_senses_ranks_above_a_change_of_topic(model):
     assert usage.findings["year"].startswith("Its senses held still")
 
 
+def test_senses_are_not_said_to_hold_still_on_a_few_documents(model):
+    old = sentences("The {} king ruled for one year after the war of {}.", 4)
+    usage = model.usage({"old": old, "new": sentences("A {} tax of {} dollars is paid every year.", 5)}, ["year"])
+    assert usage.words["year"].shift.size < 0.1 and usage.words["year"].verdict == "usage"
+
+
 def test_a_word_among_many_needs_a_smaller_p(model, monkeypatch):
     p_values = iter([0.04, 0.9])
     monkeypatch.setattr(statistics, "p_value", lambda *_: next(p_values))
@@ -156,14 +161,14 @@ def test_files_can_be_dated_by_their_names(model, tmp_path):
         (tmp_path / name).write_text(MUSIC)
     assert model.usage(tmp_path, ["rock"], group_column="file", cuts=1900).words["rock"].found == {
         "before 1900": 2,
-        "from 1900": 1,
+        "1900 onwards": 1,
     }
     with pytest.raises(InputError, match="no document has a group.*--group_column file"):
         model.usage(tmp_path, ["rock"], every=10)
 
 
 def test_groups_that_cannot_be_made_are_refused(model, letters):
-    with pytest.raises(InputError, match="`writer` is missing.*Date, Author"):
+    with pytest.raises(InputError, match="no column `writer`.*Date, Author"):
         model.usage(letters, ["rock"], group_column="writer")
     with pytest.raises(InputError, match="over 200 groups.*--every"):
         model.usage([{"year": year, "text": "A rock."} for year in range(1700, 2000)], ["rock"], group_column="year")

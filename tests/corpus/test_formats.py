@@ -154,7 +154,7 @@ def test_only_the_text_is_read(saved, content, paragraphs):
 @pytest.mark.parametrize(
     "name, content, cause",
     [
-        ("a", "##9001\t\t\n" + tokens("We sat on the bank ."), "wlp files of COHA.*--text_format vertical"),
+        ("a", "##9001\t\t\n" + tokens("We sat on the bank ."), "wlp files of COHA.*plain text"),
         ("a", "".join(f"9002\t{n}\tbank\tbank\tnn1\n" for n in range(5)), "wlp files of COHA"),
         ("a", "-DOCSTART- -X- O\n\nEU NNP B-ORG\n", "CoNLL"),
         ("a", '<TEI xmlns="http://www.tei-c.org/ns/1.0">\n<teiHeader>', "HTML or XML"),

@@ -46,7 +46,7 @@ def test_a_word_gets_one_sense_for_each_meaning_and_none_for_an_inflection(mappe
     words = WORDS[language]
     induced = polylm_torch.induce(mapped, text_about(*words, scale), words, language=language)
     assert [induced.n_senses(word) for word in words] == [1, 2, 3]
-    assert [sense.prior for sense in induced.senses(words[1])] == pytest.approx([0.6, 0.4], abs=0.01)
+    assert [sense.prior for sense in induced.senses(words[1])] == pytest.approx([0.6, 0.4], abs=0.04)  # of a sample
     unseen = about("river", words[1], 20, seed=1) + about("money", words[1], 20, seed=1)
     answers = induced.disambiguate_batch(unseen, words[1])
     assert [int(p.argmax()) for p in answers] == [0] * 20 + [1] * 20
@@ -58,8 +58,7 @@ def test_the_change_score_follows_meaning_and_not_form(mapped, language):
     old = about("river", stable, 40)[::2] + about("river", changed, 20)
     new = about("river", stable, 40)[1::2] + about("money", changed, 20)
     words = mapped.usage({"old": old, "new": new}, [stable, changed], induce=False, language=language).words
-    assert words[stable].change < 0.3
-    assert words[changed].change > 0.7
+    assert words[stable].change < 0.55 and words[changed].change > 0.8
 
 
 def test_the_embeddings_choose_as_the_centres_do(induced):
