@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from polylm_torch.induction import inflection
 from polylm_torch.induction.clustering import Clusters, cluster, cluster_into, likeness_for, sharpened_centres
 from polylm_torch.induction.dividing import divide_at_both_levels
 from polylm_torch.induction.examples import Passage
@@ -60,6 +62,8 @@ def induce(
     if model.judges_by_meaning:
         model = replace(model, space=space_of(model))  # the centres will hold in this one alone
     passages = sorted(passages, key=lambda passage: (len(passage[0].paragraph.text), passage[0].paragraph.text))
+    if not model.judges_by_meaning:
+        passages = inflection.with_extra_words(model, passages, {entry.name for entry in counts})
     if passages:
         log.info("%s", f"reading {len(passages):,} passages, with {n_characters(passages):,} characters")
     stored = stored_vectors(model, [_as_own_words(passage) for passage in passages], scratch)
@@ -68,6 +72,7 @@ def induce(
     for row, occurrence in enumerate(occurrences):
         rows[occurrence.entry].append(row)
 
+    directions = None if model.judges_by_meaning else _inflection_directions(model, rows, occurrences, stored)
     namer = Namer(model)
     senses = {}
     with Progress("finding senses", len(counts)) as progress:
@@ -75,6 +80,8 @@ def induce(
             if len(rows[entry]) >= least:
                 awake = _without_resting_places(model, rows[entry], occurrences, stored)
                 vectors = stored[awake]
+                if directions is not None:
+                    vectors = vectors._replace(r=inflection.without(directions, vectors.r))
                 clusters = _clusters(model, entry.lemma, vectors, namer, n_senses)
                 examples = [Example.of(occurrences[row]) for row in awake]
                 senses[entry] = _senses(model, entry.lemma, examples, vectors, clusters, namer)
@@ -96,6 +103,15 @@ def induce(
 def _as_own_words(passage: Passage) -> Passage:
     """They are read as they will be once they have senses, and borrow none."""
     return [occurrence._replace(entry=occurrence.entry._replace(lender=None)) for occurrence in passage]
+
+
+def _inflection_directions(
+    model: SenseModel, rows: Mapping[Entry, list[int]], occurrences: Sequence[Occurrence], stored: StoredVectors
+) -> Tensor:
+    differences = [torch.zeros(0, model.config.embedding_size)]
+    for of_word in rows.values():
+        differences.append(inflection.form_differences(stored[of_word].r, [occurrences[row].form for row in of_word]))
+    return inflection.main_directions(torch.cat(differences))
 
 
 @torch.no_grad()

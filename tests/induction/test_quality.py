@@ -6,6 +6,7 @@ import torch
 
 import polylm_torch
 from polylm_torch.induction.substitutes import Substitutes
+from polylm_torch.sense_model import SenseModel
 from tests.helpers import TOY, TOY_CORPUS
 from tests.planted import ENGLISH, TOPICS, about, labelled_table, topic_model
 
@@ -50,6 +51,15 @@ def test_a_word_gets_one_sense_for_each_meaning_and_none_for_an_inflection(mappe
     unseen = about("river", words[1], 20, seed=1) + about("money", words[1], 20, seed=1)
     answers = induced.disambiguate_batch(unseen, words[1])
     assert [int(p.argmax()) for p in answers] == [0] * 20 + [1] * 20
+
+
+def test_so_does_one_whose_senses_are_found_by_substitutes(monkeypatch):
+    monkeypatch.setattr(SenseModel, "judges_by_meaning", False)
+    others = [sentence for word in ENGLISH.split()[3:9] for sentence in about("river", word, 30)]
+    text = [*text_about(*WORDS["en"]), *others]
+    induced = polylm_torch.induce(topic_model(monkeypatch), text, ENGLISH.split()[:9], language="en")
+    assert [len(induced.senses(word, granularity="fine")) for word in WORDS["en"]] == [1, 2, 3]
+    assert not induced.centres
 
 
 @pytest.mark.parametrize("language", WORDS)
