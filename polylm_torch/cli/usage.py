@@ -10,7 +10,7 @@ from polylm_torch.cli.guard import OutputPath
 from polylm_torch.cli.output import printable, report_rows, report_written, table
 
 if TYPE_CHECKING:
-    from polylm_torch.api.usage import Usage
+    from polylm_torch.api.usage_result import Usage
     from polylm_torch.comparison.results import WordUsage
 
 _MOST_IN_DETAIL = 10

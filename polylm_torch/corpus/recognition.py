@@ -63,8 +63,8 @@ def _by_signature(filled: Sequence[str], text_field: str) -> str | None:
         return "subtitles"
     if any(_is_header(line, text_field) for line in filled[:3]):  # which a title can stand above
         return "table"
-    is_numbered = all(NUMBERED_LINE.match(line) and line.strip().count("\t") == 1 for line in first)
-    if is_numbered and any(" " in line or len(line) > 25 for line in first):
+    numbered = [line for line in first if NUMBERED_LINE.match(line) and line.strip().count("\t") == 1]
+    if len(numbered) > 0.7 * len(first) and any(" " in line or len(line) > 25 for line in numbered):
         return "documents"
     return None
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from polylm_torch.corpus.edits import EditedText, Replacement
 from polylm_torch.corpus.layouts import ENDS_SENTENCE, LONGEST_BLOCK, TIMES, Line
 
-_STYLE = re.compile(r"</?[a-zA-Z][^<>]{0,100}>|<[\d:.]{5,14}>|\{\\[^{}]{0,100}\}")  # and the times of single words
+# Also the times of single words, and spaces at a line's end.
+_STYLE = re.compile(r"</?[a-zA-Z][^<>]{0,100}>|<[\d:.]{5,14}>|\{\\[^{}]{0,100}\}|(?<!\s)\s+$")
 _OPENS_REMARK = re.compile(r"(?:NOTE|STYLE|REGION|WEBVTT)(?:\s|$)")
 
 _Marked = tuple[Line, bool]  # with whether it is spoken

@@ -107,5 +107,6 @@ def test_a_line_breaks_where_there_is_no_data():
     groups = ["1840", "1800", "1820", "1850", "1860", "1870"]
     timeline = Grouping(every=10).timeline(groups)
     assert timeline.runs({*groups} - {"1860"}) == [["1800"], ["1820"], ["1840", "1850"], ["1870"]]
+    assert Grouping().timeline(["1800", "1801", "1802", "1850", "1900"]).runs({"1800", "1802"}) == [["1800"], ["1802"]]
     assert list(Grouping().timeline(["2020-11", "2021-01", "2020-02"]).times) == ["2020-02", "2020-11", "2021-01"]
     assert Grouping().timeline(["1800", "1900", "letters"]) is None

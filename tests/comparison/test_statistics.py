@@ -59,6 +59,13 @@ def test_a_planted_topic_is_found():
     assert statistics.p_value([group(rng, [3] * 30), group(rng, [3] * 30, 1)], 0) == 1 / 10_000
 
 
+def test_p_is_the_same_in_any_order():
+    rng = np.random.default_rng(0)
+    groups = [group(rng, [2] * 9) for _ in range(2)]
+    reversed_groups = [Meanings(x.vectors, 8 - x.documents) for x in groups[::-1]]
+    assert statistics.p_value(groups, 0) == statistics.p_value(reversed_groups, 0)
+
+
 def test_documents_that_are_all_the_same_do_not_differ():
     same = Meanings(np.tile(np.float32([0.6, 0.8]), (9, 1)), np.arange(9))
     assert statistics.p_value([same, same], 0) == 1

@@ -133,7 +133,7 @@ PLAY = (
             "WEBVTT\n\nintro\n00:01.000 --> 00:02.000\nNo.\n\nNOTE a remark\n\nnext\n00:05.000 --> 00:06.000\nNo.\n",
             ["No.", "No."],
         ),
-        ("0:00:01.000,0:00:02.000\nWe sat\n\n0:00:02.000,0:00:03.000\nin 1984\n", ["We sat in 1984"]),
+        ("0:00:01.000,0:00:02.000\nWe sat  \n\n0:00:02.000,0:00:03.000\nin 1984\n", ["We sat in 1984"]),
         (PLUS, ["Otters swim"]),
         ("# a remark\n" * 80 + "1\tOtters" + "\t_" * 8, ["Otters"]),
         ("<!-- #vrt positional-attributes: ref word -->\n<text>\n1\tOtters\n2\tswim\n</text>\n", ["Otters swim"]),

@@ -53,13 +53,24 @@ def test_a_word_gets_one_sense_for_each_meaning_and_none_for_an_inflection(mappe
     assert [int(p.argmax()) for p in answers] == [0] * 20 + [1] * 20
 
 
-def test_so_does_one_whose_senses_are_found_by_substitutes(monkeypatch):
-    monkeypatch.setattr(SenseModel, "judges_by_meaning", False)
-    others = [sentence for word in ENGLISH.split()[3:9] for sentence in about("river", word, 30)]
-    text = [*text_about(*WORDS["en"]), *others]
-    induced = polylm_torch.induce(topic_model(monkeypatch), text, ENGLISH.split()[:9], language="en")
-    assert [len(induced.senses(word, granularity="fine")) for word in WORDS["en"]] == [1, 2, 3]
+def test_a_model_that_masks_finds_homonyms_by_their_substitutes():
+    induced = polylm_torch.induce(TOY, TOY_CORPUS, ["court"], language="en")
+    texts = [
+        "the judge liked the court because the witness argued the claim .",
+        "the coach won the rally by the court .",
+    ]
+    of_law, of_tennis = (induced.senses("court")[p.argmax()] for p in induced.disambiguate_batch(texts, "court"))
+    assert "lawyer" in of_law.substitutes and "lawyer" not in of_tennis.substitutes
     assert not induced.centres
+
+
+def test_senses_that_are_read_from_r_pay_no_heed_to_inflection(monkeypatch):
+    monkeypatch.setattr(SenseModel, "judges_by_meaning", False)
+    model = topic_model(monkeypatch)
+    induced = polylm_torch.induce(model, text_about(*WORDS["en"]), ["bank"], senses=4, language="en")
+    (singular,) = about("river", "bank", 1)
+    answers = induced.disambiguate_batch([singular, f"{singular}s"], "bank")
+    assert answers[0] == pytest.approx(answers[1], abs=0.05)
 
 
 @pytest.mark.parametrize("language", WORDS)
