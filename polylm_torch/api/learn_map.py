@@ -13,7 +13,7 @@ from polylm_torch.checkpoint.folder import write_folder
 from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
 from polylm_torch.induction.learning import Labelled, learn_space
-from polylm_torch.occurrences.usage_table import UsageTable, label_of, require_english_rows
+from polylm_torch.occurrences.usage_table import UsageTable, require_english_rows
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.writing import require_empty
 
@@ -101,8 +101,8 @@ def learn_map(
 
 def _labelled(reader: UsageTable, path: Path) -> Iterator[Labelled]:
     for occurrence in reader.read(path):
-        label = label_of(occurrence)
-        if label is None:
-            reader.skip(occurrence, "the `label` is missing")
-        else:
+        label = occurrence.paragraph.document.label
+        if label:
             yield occurrence, label
+        else:
+            reader.skip(occurrence, "the `label` is missing")

@@ -55,27 +55,28 @@ class Corpora:
         return Lexicon(entries, model).find_all(self._paragraphs(model))
 
     def _paragraphs(self, model: SenseModel) -> Iterator[Paragraph]:
-        is_first = not self._census
-        census = Census()
+        census = None if self._census else Census()  # to be taken in this reading
         paragraphs = (paragraph for reader in self.readers for paragraph in reader.paragraphs_for(model.stream))
         for document, of_document in groupby(paragraphs, key=lambda paragraph: paragraph.document):
             if self.grouping.is_given:
                 try:
                     document = replace(document, group=self.grouping.group_of(document))
                 except NoGroupError as cause:
-                    census.leave_out(document, str(cause))
+                    if census:
+                        census.leave_out(document, str(cause))
                     continue
-            census.add_document(document)
-            require_few_groups(len(census.n_documents), _FEWER_GROUPS)
+            if census:
+                census.add_document(document)
+                require_few_groups(len(census.n_documents), _FEWER_GROUPS)
             for paragraph in of_document:
                 if self.grouping.is_given:
                     paragraph = replace(paragraph, document=document)
-                if is_first:
+                if census:
                     census.add_paragraph(paragraph)
                 yield paragraph
-        if census.left_out and not census.n_documents:
-            raise _no_groups(census, self.grouping)
-        if is_first:
+        if census:
+            if census.left_out and not census.n_documents:
+                raise _no_groups(census, self.grouping)
             self._census = census
 
 

@@ -63,10 +63,9 @@ class WordSummary:
         self._setting = setting
         self._model = setting.model
         self._word = entry.word_in(setting.model)
-        self._no_counts = np.zeros((1, setting.model.n_senses(self._word)), np.int64)
-        self._tallies = dict.fromkeys(setting.groups, Tally.of_documents(self._no_counts))
         self._document: tuple[str, str, int] | None = None  # whose occurrences are coming, with their counts
-        self._of_document = self._no_counts.copy()
+        self._of_document = np.zeros((1, setting.model.n_senses(self._word)), np.int64)
+        self._tallies = dict.fromkeys(setting.groups, Tally.of_documents(self._of_document))
         self._kept = Sampler[_Kept]()
         self._least_sure = Sampler[UsageRow]()
         self._n_unsure = 0

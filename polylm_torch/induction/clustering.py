@@ -81,6 +81,12 @@ def one_hot(labels: Tensor) -> Tensor:
     return F.one_hot(numbers).float()[:, sizes.argsort(descending=True, stable=True)]
 
 
+def with_likest_joined(members: Tensor, likeness: Tensor) -> Tensor:
+    """One cluster fewer. `likeness` is [k, k], and its diagonal must not be the highest."""
+    kept, joining = divmod(int(likeness.argmax()), len(likeness))
+    return one_hot(members.argmax(1).masked_fill(members[:, joining] > 0, kept))
+
+
 def n_large_enough(members: Tensor) -> int:
     return int((members.sum(0) >= max(LEAST_SIZE, LEAST_SHARE * len(members))).sum())
 
@@ -107,8 +113,7 @@ def _merged(meanings: Tensor, members: Tensor, least: float, most: int) -> Tenso
         likeness = _likeness_of_centres(meanings, members).fill_diagonal_(-torch.inf)
         if likeness.max() < least and members.shape[1] <= most:
             break
-        kept, joining = divmod(int(likeness.argmax()), len(likeness))
-        members = one_hot(members.argmax(1).masked_fill(members[:, joining] > 0, kept))
+        members = with_likest_joined(members, likeness)
     return members
 
 

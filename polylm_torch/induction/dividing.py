@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.induction.clustering import Clusters, n_large_enough, one_hot
+from polylm_torch.induction.clustering import Clusters, n_large_enough, one_hot, with_likest_joined
 
 # By the mean cosine between two clusters' bags of substitutes:
 SAME_SENSE = 0.22
@@ -55,6 +55,5 @@ def _merged(members: Tensor, agreement: Tensor, least: float, fewest: int) -> Te
         between = (averaging.T @ agreement @ averaging).fill_diagonal_(-1)
         if between.max() < least:
             break
-        kept, joining = divmod(int(between.argmax()), len(between))
-        members = one_hot(members.argmax(1).masked_fill(members[:, joining] > 0, kept))
+        members = with_likest_joined(members, between)
     return members

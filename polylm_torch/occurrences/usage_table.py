@@ -62,10 +62,6 @@ def require_english_rows(model: SenseModel, rows: Iterable[Occurrence], name: ob
         require_english_text((row.paragraph.text for row in rows), name)
 
 
-def label_of(row: Occurrence) -> str | None:
-    return row.paragraph.document.label or None
-
-
 class UsageTable:
     """Reads each row as an occurrence. One that cannot be read is left out, and listed."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from polylm_torch.evaluation.wsi.keys import Key
 from polylm_torch.evaluation.wsi.semeval import WsiData, WsiInstance
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.usage_table import UsageTable, label_of
+from polylm_torch.occurrences.usage_table import UsageTable
 from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ def read_table(source: Path, model: SenseModel) -> WsiData:
             table.skip(occurrence, f"the id {name!r} is used twice")
             continue
         instances[item, name] = WsiInstance(item, name, occurrence)
-        if (label := label_of(occurrence)) is not None:
-            gold.setdefault(item, {})[name] = {label: 1.0}
+        if document.label:
+            gold.setdefault(item, {})[name] = {document.label: 1.0}
     if not instances:
         raise table.nothing_read(source)
     if gold and (unlabelled := len(instances) - sum(map(len, gold.values()))):
