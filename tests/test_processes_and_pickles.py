@@ -61,7 +61,7 @@ def doubled(x):
 
 
 def test_a_damaged_or_full_cache_of_compiled_code_stops_nothing(monkeypatch, tmp_path):
-    loops = pytest.importorskip("polylm_torch.model.ops.cpu.attention_loops")
+    loops = pytest.importorskip("polylm_torch.model.ops.cpu.loops")
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     assert loops._jitted(doubled)(1) == 2
     for ending in "nbc", "nbi":

@@ -1,5 +1,8 @@
 """Choosing the device and the precision."""
 
+from functools import cache
+from importlib import import_module
+
 import torch
 
 from polylm_torch.errors import InputError
@@ -43,6 +46,15 @@ def choose_precision(name: str, device: torch.device = CPU) -> torch.dtype:
 
 def cpu_has(instructions: str) -> bool:
     return bool(torch.cpu.get_capabilities().get(instructions))
+
+
+@cache
+def has_numba() -> bool:
+    try:
+        import_module("numba")
+    except ImportError:  # it has no build for this Python, or for this NumPy
+        return False
+    return True
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -4,13 +4,15 @@ Each row of weights and each token's vector has a scale of its own, so no row of
 """
 
 from functools import cache, cached_property
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from polylm_torch.errors import InputError
 from polylm_torch.model import ops
-from polylm_torch.model.contextualisers.bert import Bert, Dense, DenseGelu, SelfAttention, joined
+from polylm_torch.model.contextualisers.bert import Bert, Dense, Layer, Output, SelfAttention, joined
+from polylm_torch.model.devices import has_numba
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.ops.cpu.gelu import gelu
 from polylm_torch.pickling import WithoutCaches
@@ -24,56 +26,94 @@ def use_int8(network: nn.Module) -> None:
     if not _works():
         raise InputError("this build of PyTorch has no int8 products; use the precision float32")
     for bert in [module for module in network.modules() if isinstance(module, Bert)]:
-        for number, layer in enumerate(bert.encoder.values(), 1):
-            for name, module in list(layer.named_modules()):
-                if isinstance(module, SelfAttention):
-                    layer.set_submodule(name, _Attention(module))
-                # The rest of the last layer runs at the targets alone, so it has little to gain.
-                elif isinstance(module, Dense) and name.endswith("dense") and number < bert.n_layers:
-                    layer.set_submodule(name, _Dense(module))
+        *layers, (_, last) = bert.encoder.items()
+        for name, layer in layers:
+            bert.encoder[name] = _Layer(cast(Layer, layer))
+        # The rest of the last layer runs at the targets alone, so it has little to gain.
+        attention = cast(Layer, last).attention
+        attention["self"] = _Attention(cast(SelfAttention, attention["self"]))
+
+
+class Rounded(NamedTuple):
+    """Vectors in eight bits. Each is about lowest + step * whole."""
+
+    whole: Tensor  # [T, width]
+    ranges: Tensor  # [T, 2] the lowest, and the step
 
 
 class Product:
     """x W^T + b."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        weight, self._bias = weight.detach(), bias.detach().clone()
-        self._scales = weight.abs().amax(1).clamp(min=1e-20) / _LARGEST_WEIGHT
+        weight = weight.detach()
+        self._scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp(min=1e-20) / _LARGEST_WEIGHT
         whole = (weight / self._scales[:, None]).round_()
         self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), None)
-        self._row_sums, self._zero_points = whole.sum(1) * self._scales, torch.zeros(len(weight), dtype=torch.long)
+        self._terms = torch.stack([bias.detach(), whole.sum(1) * self._scales])
+        self._zero_points = torch.zeros(len(weight), dtype=torch.long)
 
     def __call__(self, x: Tensor) -> Tensor:
-        if x.requires_grad or not x.is_cpu:
-            raise InputError("int8 runs on a CPU, and has no gradients; load the model in another precision")
-        # x is about lowest + step * whole.
-        lowest = x.amin(-1, keepdim=True)
-        step = (x.amax(-1, keepdim=True) - lowest).clamp_(min=1e-6) / _LARGEST_INPUT
-        # One addcmul would be slower: it is not vectorised where two of its operands are broadcast.
-        whole = (x * (1 / step)).add_(0.5 - lowest / step).to(torch.uint8)
-        y = torch.ops.onednn.qlinear_pointwise(
+        return self.of_rounded(_rounded(x)).unflatten(0, x.shape[:-1])
+
+    def of_rounded(self, x: Rounded) -> Tensor:
+        y = self._of_whole(x.whole)
+        if _uses_loops():
+            _run("rescale_rows", y, x.ranges, self._terms)
+            return y
+        lowest, step = x.ranges.split(1, dim=1)
+        biases, row_sums = self._terms
+        return torch.addcmul(biases, y, step, out=y).addcmul_(lowest, row_sums)
+
+    def rounded_gelu(self, x: Rounded) -> Rounded:
+        """The widest vectors of a layer, for which one pass over memory in place of ten matters most."""
+        if not _uses_loops():
+            return _rounded(gelu(self.of_rounded(x)))
+        y = self._of_whole(x.whole)
+        result = _room_for(y)
+        _run("round_gelu_of_rows", y, x.ranges, self._terms, *result)
+        return result
+
+    def _of_whole(self, whole: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self._bias, y, step, out=y).addcmul_(lowest, self._row_sums)
 
 
-class _Dense(WithoutCaches, nn.Module):
-    def __init__(self, dense: Dense) -> None:
-        super().__init__()
-        self.weight, self.bias, self._has_gelu = dense.weight, dense.bias, isinstance(dense, DenseGelu)
+def _rounded(x: Tensor) -> Rounded:
+    if x.requires_grad or not x.is_cpu:
+        raise InputError("int8 runs on a CPU, and has no gradients; load the model in another precision")
+    x = x.flatten(0, -2).contiguous()
+    if _uses_loops():
+        result = _room_for(x)
+        _run("round_rows", x, *result)
+        return result
+    lowest = x.amin(1, keepdim=True)
+    step = (x.amax(1, keepdim=True) - lowest).clamp_(min=1e-6) / _LARGEST_INPUT
+    # One addcmul would be slower: it is not vectorised where two of its operands are broadcast.
+    whole = (x * (1 / step)).add_(0.5 - lowest / step).to(torch.uint8)
+    return Rounded(whole, torch.cat([lowest, step], 1))
 
-    @cached_property
-    def _product(self) -> Product:
-        return Product(self.weight, self.bias)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return gelu(self._product(x)) if self._has_gelu else self._product(x)
+def _room_for(x: Tensor) -> Rounded:
+    return Rounded(torch.empty_like(x, dtype=torch.uint8), x.new_empty(len(x), 2))
+
+
+def _uses_loops() -> bool:
+    return not ops.PLAIN_ONLY and has_numba()
+
+
+def _run(loop: str, *tensors: Tensor) -> None:
+    from polylm_torch.model.ops.cpu import int8_loops, loops  # slow to import
+
+    loops.run(getattr(int8_loops, loop), *(tensor.numpy() for tensor in tensors))
 
 
 class _Attention(WithoutCaches, nn.Module):
     def __init__(self, attention: SelfAttention) -> None:
         super().__init__()
-        self.query, self.key, self.value = attention.query, attention.key, attention.value
+        self.query = attention.query
+        self.key = attention.key
+        self.value = attention.value
         self._n_heads = attention.n_heads
 
     @cached_property
@@ -82,6 +122,29 @@ class _Attention(WithoutCaches, nn.Module):
 
     def forward(self, x: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
         return ops.attention(self._product(x), key_bias, self._n_heads, dropout)
+
+
+class _Layer(WithoutCaches, nn.Module):
+    """One that is not the last. It has the parts of the layer that it stands for, and so the same state dict."""
+
+    def __init__(self, layer: Layer) -> None:
+        super().__init__()
+        self.attention = layer.attention
+        self.attention["self"] = _Attention(cast(SelfAttention, layer.attention["self"]))
+        self.intermediate = layer.intermediate
+        self.output = layer.output
+
+    @cached_property
+    def _products(self) -> list[Product]:
+        parts = self.attention["output"].dense, self.intermediate["dense"], self.output.dense
+        return [Product(cast(Dense, part).weight, cast(Dense, part).bias) for part in parts]
+
+    def forward(self, x: Tensor, key_bias: Tensor, dropout: Dropout, positions: None) -> Tensor:
+        of_context, into_units, out_of_units = self._products
+        context = self.attention["self"](x, key_bias, dropout)
+        x = cast(Output, self.attention["output"]).LayerNorm(of_context(context).add_(x))
+        units = into_units.rounded_gelu(_rounded(x))
+        return self.output.LayerNorm(out_of_units.of_rounded(units).view_as(x).add_(x))
 
 
 @cache

@@ -10,6 +10,7 @@ from parity.options import CheckOptions
 from parity.run import run_check
 from polylm_torch.model import ops
 from polylm_torch.model.devices import cpu_has
+from polylm_torch.model.devices import has_numba
 from polylm_torch.model.dropout import Dropout, Masks
 from polylm_torch.model.ops import plain
 from polylm_torch.model.ops.cpu import attention, dense, logsumexp, table
@@ -83,9 +84,9 @@ def test_they_take_over_where_a_private_call_is_missing(monkeypatch):
     def missing(*arguments, **options):
         raise AttributeError("gone")
 
-    probes = attention._loops, dense.has_fused_kernel, adam._has_fused_kernel
+    probes = has_numba, dense.has_fused_kernel, adam._has_fused_kernel
     monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", missing)
-    monkeypatch.setitem(sys.modules, "polylm_torch.model.ops.cpu.attention_loops", None)
+    monkeypatch.setitem(sys.modules, "numba", None)
     monkeypatch.setattr(import_module("torch.optim.adam"), "adam", missing)
     try:
         [probe.cache_clear() for probe in probes]
@@ -127,7 +128,7 @@ def test_logsumexp_over_any_number_of_chunks(either_backend, monkeypatch, n_sens
 def test_attention(rate, length, width):
     key_bias, shape = torch.tensor([[0.0] * length, [0] * (length - 2) + [-1e4] * 2]), (2, length, 9 * width)
     rest = key_bias, 3, Dropout(rate, OneMask())
-    assert attention._loops()
+    assert has_numba()
     assert_matches(
         lambda qkv: attention.attention(qkv, *rest),
         lambda qkv: plain.attention(qkv, key_bias.double(), *rest[1:]),

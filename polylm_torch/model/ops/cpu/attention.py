@@ -1,7 +1,5 @@
 """Multi-head attention with dropout on its probabilities."""
 
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from polylm_torch.model.devices import has_numba
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.ops import plain
 
@@ -18,7 +17,7 @@ def attention(qkv: Tensor, key_bias: Tensor, n_heads: int, dropout: Dropout) -> 
     """PyTorch's fused kernel for the CPU has no dropout, and is slower at PolyLM's lengths."""
     if not qkv.requires_grad and not dropout.rate:
         return _for_inference(qkv, key_bias, n_heads)
-    if not _loops():
+    if not has_numba():
         return plain.attention(qkv, key_bias, n_heads, dropout)
     return _Attention.apply(qkv.unflatten(-1, (3, n_heads, -1)), key_bias, dropout).flatten(2)
 
@@ -34,17 +33,11 @@ def _for_inference(qkv: Tensor, key_bias: Tensor, n_heads: int) -> Tensor:
     return plain.join_heads((torch.softmax(scores, -1, out=scores) @ value)[:, :, :L])
 
 
-@cache
-def _loops() -> Any:
-    try:
-        return import_module("polylm_torch.model.ops.cpu.attention_loops")
-    except ImportError:  # Numba has no build for this Python
-        return None
-
-
 class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, qkv: Tensor, key_bias: Tensor, dropout: Dropout) -> Tensor:
+        from polylm_torch.model.ops.cpu import attention_loops, loops  # slow to import
+
         B, L, _, H, width = qkv.shape
         rate = dropout.rate
         dropped = dropout.masks.dropped((B, H, L, L), rate) if rate else torch.empty(0, dtype=torch.long)
@@ -52,16 +45,18 @@ class _Attention(torch.autograd.Function):
         ctx.gain = np.float32(1 / (1 - rate))
         context = torch.empty(B, L, H, width, dtype=torch.float32)
         inputs = _array(qkv), _array(key_bias), dropped.numpy(), ctx.gain
-        _loops().run(_loops().forward, *inputs, context.numpy())
+        loops.run(attention_loops.forward, *inputs, context.numpy())
         return context.to(qkv.dtype)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        from polylm_torch.model.ops.cpu import attention_loops, loops
+
         qkv, key_bias, dropped = ctx.saved_tensors
         result = torch.empty(qkv.shape, dtype=torch.float32)
         inputs = _array(qkv), _array(key_bias), dropped.numpy(), ctx.gain
-        _loops().run(_loops().backward, *inputs, _array(grad), result.numpy())
+        loops.run(attention_loops.backward, *inputs, _array(grad), result.numpy())
         return result.to(qkv.dtype), None, None
 
 

@@ -4,64 +4,22 @@ The arrays are float32: qkv [B, L, 3, H, D / H], context [B, L, H, D / H] and ke
 ascending flat positions in the probabilities [B, H, L, L]. `gain` makes up for them.
 """
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
-
-import numba
 import numpy as np
-import torch
-from numba import njit, prange
-from numba.core.caching import FunctionCache
+from numba import prange
 from numpy import float32, ndarray
 
-from polylm_torch.model.ops.cpu.forks import is_forked
-
-
-class _Cache(FunctionCache):
-    """It only saves time, so a file that is damaged or a disk that is full stops nothing."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged pickle can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
-
-
-def _jitted(function: Callable[..., Any], **options: Any) -> Any:
-    dispatcher = njit(**options)(function)
-    with suppress(RuntimeError, OSError):  # there is no folder for a cache
-        dispatcher._cache = _Cache(function)  # as `cache=True` does with Numba's own
-    return dispatcher
-
-
-# Sums may be reordered, which lets them use vector instructions. Infinities and NaN keep their meaning.
-_compiled = partial(_jitted, error_model="numpy", fastmath={"reassoc", "contract"})
-_parallel = partial(_jitted, nogil=True, parallel=True)
-_TURN = threading.Lock()
+from polylm_torch.model.ops.cpu.loops import compiled, exp, parallel
 
 _MOST_TERMS = 1 << 18  # in a product. For more, OpenBLAS would start threads of its own.
-_LOG2_E, _LEAST_POWER = float32(np.log2(np.e)), float32(-64)
-# 2^x from -1/2 to 1/2, to within float32's rounding.
-_FITTED = np.polynomial.Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial)
-_COEFFICIENTS = tuple(_FITTED.coef[::-1].astype(float32))
 
 
-@_parallel
+@parallel
 def forward(qkv: ndarray, key_bias: ndarray, dropped: ndarray, gain: float32, context: ndarray) -> None:
     for index in prange(qkv.shape[0] * qkv.shape[3]):
         _forward_head(np.int64(index), qkv, key_bias, dropped, gain, context)
 
 
-@_parallel
+@parallel
 def backward(
     qkv: ndarray, key_bias: ndarray, dropped: ndarray, gain: float32, grad_context: ndarray, grad_qkv: ndarray
 ) -> None:
@@ -69,30 +27,7 @@ def backward(
         _backward_head(np.int64(index), qkv, key_bias, dropped, gain, grad_context, grad_qkv)
 
 
-def run(loop: Any, *arguments: Any) -> None:
-    """`forward` or `backward`. The heads are independent, so the result is the same in any number of threads."""
-    if is_forked():
-        loop.py_func(*arguments)  # the same loop, in Python, over the same compiled code
-        return
-    with _torchs_threads():
-        loop(*arguments)
-
-
-@contextmanager
-def _torchs_threads() -> Iterator[None]:
-    """As many as PyTorch may use. One caller at a time, since some of Numba's thread pools can serve no more."""
-    with _TURN:
-        wanted, before = torch.get_num_threads(), numba.get_num_threads()
-        if torch.get_num_threads() != wanted:  # as it starts, Numba resets the OpenMP pool that the two share
-            torch.set_num_threads(wanted)
-        numba.set_num_threads(min(wanted, before))
-        try:
-            yield
-        finally:
-            numba.set_num_threads(before)
-
-
-@_compiled
+@compiled
 def _forward_head(
     index: int, qkv: ndarray, key_bias: ndarray, dropped: ndarray, gain: float32, context: ndarray
 ) -> None:
@@ -105,7 +40,7 @@ def _forward_head(
         _put(context[row, start : start + n_queries, head], p @ value, gain)
 
 
-@_compiled
+@compiled
 def _backward_head(
     index: int,
     qkv: ndarray,
@@ -134,7 +69,7 @@ def _backward_head(
     _put(grad_qkv[row, :, 2, head], grad_value, float32(1))
 
 
-@_compiled
+@compiled
 def _parts(qkv: ndarray, row: int, head: int) -> tuple[ndarray, ndarray, ndarray]:
     """Contiguous copies of a head's queries, which are scaled, its keys and its values."""
     _, L, _, _, width = qkv.shape
@@ -144,7 +79,7 @@ def _parts(qkv: ndarray, row: int, head: int) -> tuple[ndarray, ndarray, ndarray
     return parts[0], parts[1], parts[2]
 
 
-@_compiled
+@compiled
 def _probabilities(query: ndarray, key: ndarray, key_bias: ndarray) -> ndarray:
     p = query @ key.T
     for i in range(len(p)):
@@ -154,7 +89,7 @@ def _probabilities(query: ndarray, key: ndarray, key_bias: ndarray) -> ndarray:
         for j in range(len(scores)):
             top = max(top, scores[j])
         for j in range(len(scores)):
-            scores[j] = _exp(scores[j] - top)
+            scores[j] = exp(scores[j] - top)
             total += scores[j]
         share = float32(1) / total
         for j in range(len(scores)):
@@ -162,7 +97,7 @@ def _probabilities(query: ndarray, key: ndarray, key_bias: ndarray) -> ndarray:
     return p
 
 
-@_compiled
+@compiled
 def _through_softmax(grad: ndarray, p: ndarray) -> None:
     for i in range(len(p)):
         mean = float32(0)
@@ -172,19 +107,7 @@ def _through_softmax(grad: ndarray, p: ndarray) -> None:
             grad[i, j] = (grad[i, j] - mean) * p[i, j]
 
 
-@_compiled
-def _exp(x: float32) -> float32:
-    """For x up to 0. The C library's would be called once for each element, and could not be vectorised."""
-    power = x * _LOG2_E
-    whole = np.floor(max(_LEAST_POWER, power) + float32(0.5))
-    of_fraction = float32(0)
-    for coefficient in _COEFFICIENTS:
-        of_fraction = of_fraction * (power - whole) + coefficient
-    of_whole = np.int32((np.int32(whole) + 127) << 23).view(float32)  # written into a float's exponent
-    return float32(0) if power < _LEAST_POWER else of_whole * of_fraction
-
-
-@_compiled
+@compiled
 def _zero(block: ndarray, dropped: ndarray, offset: int) -> None:
     """`offset` is the flat position of the block's first element."""
     flat = block.reshape(-1)
@@ -195,14 +118,14 @@ def _zero(block: ndarray, dropped: ndarray, offset: int) -> None:
 # Numba's own `target[:] = ...` and `+=` are slower to run, and much slower to compile.
 
 
-@_compiled
+@compiled
 def _put(target: ndarray, source: ndarray, factor: float32) -> None:
     for i in range(source.shape[0]):
         for j in range(source.shape[1]):
             target[i, j] = source[i, j] * factor
 
 
-@_compiled
+@compiled
 def _add(target: ndarray, source: ndarray) -> None:
     for i in range(source.shape[0]):
         for j in range(source.shape[1]):

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-# (1 + tanh(u)) / 2 is sigmoid(2u), so gelu(x) = x sigmoid(A x + B x^3).
-_A = 2 * math.sqrt(2 / math.pi)
-_B = _A * 0.044715
+# (1 + tanh(u)) / 2 is sigmoid(2u), so gelu(x) = x sigmoid(LINEAR x + CUBIC x^3).
+LINEAR = 2 * math.sqrt(2 / math.pi)
+CUBIC = LINEAR * 0.044715
 
 
 def _gate(x: Tensor) -> Tensor:
-    return torch.addcmul(x.new_tensor(_A), x, x, value=_B).mul_(x).sigmoid_()
+    return torch.addcmul(x.new_tensor(LINEAR), x, x, value=CUBIC).mul_(x).sigmoid_()
 
 
 class _Gelu(torch.autograd.Function):
@@ -21,8 +21,8 @@ class _Gelu(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor) -> Tensor:
         gate = _gate(x)
         y = x * gate
-        # gate + (1 - gate) y (A + 3 B x^2), taken now, while its operands are in the cache.
-        slope = torch.addcmul(x.new_tensor(_A), x, x, value=3 * _B).mul_(y).lerp_(x.new_ones(()), gate)
+        # gate + (1 - gate) y (LINEAR + 3 CUBIC x^2), taken now, while its operands are in the cache.
+        slope = torch.addcmul(x.new_tensor(LINEAR), x, x, value=3 * CUBIC).mul_(y).lerp_(x.new_ones(()), gate)
         ctx.save_for_backward(slope)
         return y
 
