@@ -21,7 +21,7 @@ from polylm_torch.inference.predictions import mean_lm_loss, token_probabilities
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.words import ALPHABETIC
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 
 LEAST_WORDS = 500  # known to the model; with fewer there is no verdict
 N_COMMONEST = 9
@@ -81,7 +81,7 @@ class CorpusFit:
 def measure_fit(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> CorpusFit:
     vocabulary = checkpoint.model.vocabulary
     model = checkpoint.model
-    stream = Batches(Lesson(corpus), vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
+    stream = Batches(Portion(corpus), vocabulary, replace(checkpoint.training.options, batch_size=8), seed).stream()
     batches = [batch for batch, _ in islice(stream, _LOSS_BATCHES)]
     in_corpus = corpus.counts / corpus.counts.sum()
     listed = np.array(vocabulary.counts, float) / max(1, sum(vocabulary.counts))

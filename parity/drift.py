@@ -41,7 +41,7 @@ def _drift(args: Namespace) -> int:
     from polylm_torch.errors import InputError
     from polylm_torch.sense_model import SenseModel, build_network
     from polylm_torch.training.batches import Batches
-    from polylm_torch.training.curriculum import Lesson
+    from polylm_torch.training.curriculum import Portion
 
     with opened(args.ckpt) as source, TemporaryDirectory(prefix="polylm-") as scratch:
         start = read_checkpoint(source)
@@ -57,7 +57,7 @@ def _drift(args: Namespace) -> int:
         def trained(side: Side, seed: int) -> SenseModel:
             side.rewind(CHECKPOINT)
             for batch, _ in islice(
-                Batches(Lesson(corpus), start.model.vocabulary, start.training.options, seed).stream(), args.steps
+                Batches(Portion(corpus), start.model.vocabulary, start.training.options, seed).stream(), args.steps
             ):
                 side.step([as_arrays(batch)])
             weights, _, _ = import_variables(start.model.config, side.variables().items())

@@ -21,7 +21,7 @@ from polylm_torch.model.dropout import Dropout, HashedMasks
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training import step
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 
 DEVIATIONS = 6.0  # which a correct trainer passes about twice in a billion figures
 _EXAMPLES = 1000
@@ -37,7 +37,7 @@ def check_masking(checkpoint: Checkpoint, seed: int) -> Iterator[Check]:
     default = replace(own, mask_prob=TrainingOptions.mask_prob, masking_policy=TrainingOptions.masking_policy)
     corpus = _made_up_corpus(vocabulary, checkpoint.model.config.max_seq_len, np.random.default_rng([seed, 2]))
     for options in dict.fromkeys([own, default]):
-        batches = [batch for batch, _ in islice(Batches(Lesson(corpus), vocabulary, options, seed).stream(), _BATCHES)]
+        batches = [batch for batch, _ in islice(Batches(Portion(corpus), vocabulary, options, seed).stream(), _BATCHES)]
         for rule, n_broken in _broken_rules(batches, corpus, vocabulary).items():
             yield Check("masking rules", f"masking: {rule}", n_broken, 0)
         for figure, deviations in _masking_deviations(batches, options, vocabulary).items():

@@ -15,7 +15,7 @@ from polylm_torch.model.batch import Batch, pad_rows
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 
 ROWS = 8
 N_CONSECUTIVE_STEPS = 5
@@ -118,7 +118,7 @@ def random_batches(checkpoint: Checkpoint, seed: int) -> Iterator[Batch]:
 
 def corpus_batches(checkpoint: Checkpoint, corpus: Corpus, seed: int) -> Iterator[Batch]:
     batches = Batches(
-        Lesson(corpus), checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=ROWS), seed
+        Portion(corpus), checkpoint.model.vocabulary, replace(checkpoint.training.options, batch_size=ROWS), seed
     )
     return (batch for batch, _ in batches.stream())
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from polylm_torch.api.checkpoints import convert, download, export, info
     from polylm_torch.api.compare import compare
     from polylm_torch.api.evaluation import wic, wsd, wsi
+    from polylm_torch.api.find import find
     from polylm_torch.api.induce import induce
     from polylm_torch.api.learn_map import learn_map
     from polylm_torch.api.model import LoadedModel, load
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from polylm_torch.api.score import score
     from polylm_torch.api.senses import list_senses, plot
     from polylm_torch.api.tagging import tag_files
+    from polylm_torch.api.teach import teach
     from polylm_torch.api.train import train
     from polylm_torch.api.usage import usage
 
@@ -28,6 +30,7 @@ __all__ = [
     "convert",
     "download",
     "export",
+    "find",
     "induce",
     "info",
     "learn_map",
@@ -38,6 +41,7 @@ __all__ = [
     "probe",
     "score",
     "tag_files",
+    "teach",
     "train",
     "usage",
     "wic",

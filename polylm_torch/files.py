@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import lzma
+import os
 import re
 import sys
 import zlib
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import filetype
+import platformdirs
 import webencodings
 
 from polylm_torch.errors import EncodingError, InputError
@@ -151,3 +153,7 @@ def sha256(*paths: Path) -> str:
             while block := file.read(1 << 20):
                 digest.update(block)
     return digest.hexdigest()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("POLYLM_CACHE") or platformdirs.user_cache_dir("polylm-torch"))

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from polylm_torch.errors import InputError, require_choice
+from polylm_torch.model.centres import NO_SENSE, NO_SENSE_NAME, Centres
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.devices import CPU
 from polylm_torch.model.int8 import use_int8
@@ -27,6 +28,8 @@ from polylm_torch.text.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 20_000_000_000
 GRANULARITIES = "coarse", "fine"
+BY_TOKEN = "sense_weights", "mean_qp", "mean_qd"  # the weights [V, K]
+TABLES = "embeddings", "biases", *BY_TOKEN  # those that are no encoder's
 
 Model = TypeVar("Model", bound="SenseModel")
 
@@ -38,8 +41,9 @@ class SenseModel(WithoutCaches):
     stream: TokenStream
     reads_visible: bool = False  # whether a word's sense is read with the word in its place, or with it masked
     space: MeaningSpace | None = field(default=None, kw_only=True)  # once it has a map, or senses that depend on it
-    # [k, M] for each word whose senses are read from meaning vectors. Those of the others are read from r.
-    centres: Mapping[str, Tensor] = field(default_factory=dict, kw_only=True)
+    # For each word whose senses are read from meaning vectors. Those of the others are read from r.
+    centres: Mapping[str, Centres] = field(default_factory=dict, kw_only=True)
+    examples: bytes = field(default=b"", kw_only=True)  # the table of those that it was taught, as its file holds it
     granularity: str = field(default="coarse", kw_only=True)  # of the senses in its answers
 
     @property
@@ -67,9 +71,9 @@ class SenseModel(WithoutCaches):
     @property
     def fingerprint(self) -> str:
         """It changes with any training, and with any new sense or map, and is quick to take."""
-        digest = hashlib.sha256()
+        digest = hashlib.sha256(repr(sorted(self.vocabulary.names.items())).encode() if self.vocabulary.names else b"")
         of_space = vars(self.space).values() if self.space else ()
-        centres = (self.centres[word] for word in sorted(self.centres))
+        centres = (tensor for word in sorted(self.centres) for tensor in self.centres[word])
         for tensor in self.network.biases, self.network.mean_qp, *of_space, *centres:
             if tensor is not None:
                 digest.update(tensor.detach().float().cpu().numpy().tobytes())
@@ -159,8 +163,20 @@ class SenseModel(WithoutCaches):
         fine = self.vocabulary.substitutes.get(word, [])
         return self.vocabulary.coarse_substitutes.get(word, fine) if self.granularity == "coarse" else fine
 
+    def sense_name(self, word: str, number: int) -> str:
+        """The one that it was taught, or else none. A fine sense has the name of its coarse one."""
+        if number == NO_SENSE:
+            return NO_SENSE_NAME
+        names = self.vocabulary.names.get(word)
+        if not names:
+            return ""
+        index = number - 1
+        if self.granularity == "fine":
+            index = self.vocabulary.groups_of(self.vocabulary.id(word))[index]
+        return names[index] if index < len(names) else ""  # training may have added a sense
+
     def has_senses(self, word: str) -> bool:
-        """Several fine ones, or one that `induce` found to be its only one."""
+        """Several fine ones, or one that `induce` or `teach` made its only one."""
         has_several = word in self and self.vocabulary.n_senses[self.vocabulary.id(word)] > 1
         return has_several or word in self.vocabulary.substitutes
 
@@ -184,6 +200,11 @@ class SenseModel(WithoutCaches):
         """Those that can fill a slot. A word of several pieces has an entry for its senses alone."""
         n_tokens = len(self.stream.pieces) if isinstance(self.stream, PieceStream) else len(self.vocabulary)
         return self.word_ids[self.word_ids < n_tokens]
+
+
+def numbered(word: str, number: int) -> str:
+    """What a sense is called if it has no name."""
+    return f"{word}#{number}"
 
 
 def empty_network(config: ModelConfig, vocabulary: Vocabulary, precision: torch.dtype | None = None) -> PolyLM:

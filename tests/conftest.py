@@ -66,6 +66,12 @@ def few_held_out_batches(monkeypatch):
     monkeypatch.setattr("polylm_torch.training.held_out.N_BATCHES", 6)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """Tests leave the user's cache alone."""
+    os.environ["POLYLM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """The folder of a tiny random BERT in Hugging Face's format. Tests must not change it."""

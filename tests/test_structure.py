@@ -31,22 +31,24 @@ IMPORTS = {
     "progress": "",
     "model": "errors pickling",
     "process": "model",
+    "ranks": "errors model",
     "text": "errors files pickling",
     "sense_model": "errors pickling model text",
-    "inference": "errors model text sense_model",
+    "inference": "errors files model ranks text sense_model",
     "corpus": "errors files writing text sense_model",
-    "occurrences": "errors progress text sense_model inference corpus",
+    "occurrences": "errors progress model text sense_model inference corpus",
     "checkpoint": "errors files writing locks model text sense_model inference",
     "induction": "errors progress model text sense_model inference corpus occurrences",
-    "training": "errors files writing locks model text sense_model inference corpus checkpoint induction",
-    "comparison": "errors writing progress text sense_model inference corpus occurrences induction",
+    "teaching": "errors progress model text sense_model inference corpus occurrences induction",
+    "training": "errors files writing locks model ranks text sense_model inference corpus checkpoint induction",
+    "comparison": "errors progress model text sense_model inference corpus occurrences induction teaching",
     "evaluation": "errors files model text sense_model corpus occurrences",
     "analysis": "errors files progress model text sense_model inference corpus occurrences checkpoint comparison "
     "evaluation",
-    "api": "errors files writing locks model text sense_model inference corpus occurrences checkpoint induction "
-    "training comparison evaluation analysis",
-    "cli": "errors writing model process text corpus occurrences checkpoint training comparison evaluation analysis "
-    "api",
+    "api": "errors files writing locks progress model text sense_model inference corpus occurrences checkpoint "
+    "induction teaching training comparison evaluation analysis",
+    "cli": "errors writing model process ranks text inference corpus occurrences checkpoint training "
+    "comparison evaluation analysis api",
 }
 
 

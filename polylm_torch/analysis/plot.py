@@ -13,11 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 from torch import Tensor
 
-from polylm_torch.comparison.chart import colour_of
+from polylm_torch.comparison.chart import style_of
 from polylm_torch.comparison.results import WordUsage
 from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.usage import IN_USE
-from polylm_torch.sense_model import SenseModel
+from polylm_torch.sense_model import SenseModel, numbered
 
 _PULL = 2.0  # of the senses on a word, for each standard deviation of its likeness to them
 _OWN_PULL = 0.5  # of the sense whose substitute it is
@@ -41,9 +41,9 @@ def plot_occurrences(usages: Sequence[WordUsage]) -> Figure:
         labels = np.array([x.sense for x in usage.sampled.rows])
         for sense in usage.senses:
             if (members := labels == sense.number).any():
-                name = f"#{sense.number}  {members.mean():.0%}  {' '.join(sense.substitutes[:5])}"
+                name = f"{members.mean():.0%}  {sense.heading()}"
                 x, y = points[members].T
-                axes.scatter(x, y, color=colour_of(sense.number), s=22, alpha=0.8, linewidths=0, label=name)
+                axes.scatter(x, y, color=style_of(sense.number).colour, s=22, alpha=0.8, linewidths=0, label=name)
         axes.set_title(f"{usage.word}: {len(labels):,} occurrences", parse_math=False)
         for text in axes.legend(loc="upper left", bbox_to_anchor=(0, 0), frameon=False).get_texts():
             text.set_parse_math(False)
@@ -71,9 +71,15 @@ def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int)
     points = list(corners)
     for sense, corner in zip(senses, corners, strict=True):
         axes.scatter(
-            corner[0], corner[1], s=150 + 3000 * sense.prior, color=colour_of(sense.number), alpha=0.25, linewidths=0
+            corner[0],
+            corner[1],
+            s=150 + 3000 * sense.prior,
+            color=style_of(sense.number).colour,
+            alpha=0.25,
+            linewidths=0,
         )
-        labels.append(_label(axes, f"{sense.word}#{sense.number}  {sense.prior:.0%}", corner, sense, 13, "bold"))
+        name = sense.name or numbered(sense.word, sense.number)
+        labels.append(_label(axes, f"{name}  {sense.prior:.0%}", corner, sense, 13, "bold"))
     owners: dict[str, int] = {}
     for index, sense in enumerate(senses):
         candidates = dict.fromkeys([*sense.substitutes, *(neighbour.word for neighbour in sense.neighbours)])
@@ -82,7 +88,7 @@ def _draw_ring(axes: Axes, model: SenseModel, senses: list[Sense], n_words: int)
     if owners:
         weights = _pulls(model, senses, list(owners)) + _OWN_PULL * np.eye(len(senses))[list(owners.values())]
         for (word, index), point in zip(owners.items(), 0.9 * weights @ corners / (1 + _OWN_PULL), strict=True):
-            axes.scatter(point[0], point[1], s=12, color=colour_of(senses[index].number))
+            axes.scatter(point[0], point[1], s=12, color=style_of(senses[index].number).colour)
             labels.append(_label(axes, word, point, senses[index], 10, "normal"))
             points.append(point)
     _spread(axes, labels, np.array(points))
@@ -100,7 +106,9 @@ def _pulls(model: SenseModel, senses: list[Sense], words: list[str]) -> np.ndarr
 
 def _label(axes: Axes, text: str, point: np.ndarray, sense: Sense, size: int, weight: str) -> Any:
     style: dict[str, Any] = {"ha": "center", "va": "center", "size": size, "weight": weight, "parse_math": False}
-    return axes.annotate(text, tuple(point), (0, 0), textcoords="offset pixels", color=colour_of(sense.number), **style)
+    return axes.annotate(
+        text, tuple(point), (0, 0), textcoords="offset pixels", color=style_of(sense.number).colour, **style
+    )
 
 
 def _plane(vectors: np.ndarray) -> np.ndarray:

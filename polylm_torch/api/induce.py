@@ -8,23 +8,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from polylm_torch.api.checks import PathName, as_path, as_words
+from polylm_torch.api.extending import Extension
 from polylm_torch.api.model import LoadedModel
-from polylm_torch.api.opening import ModelLike, opened_to_extend
-from polylm_torch.api.outputs import deliver, guarding
-from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.api.opening import ModelLike
+from polylm_torch.api.outputs import guarding
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.induction import from_text
 from polylm_torch.induction.examples import MOST_PER_WORD, PER_FREQUENT_WORD, PER_WORD, sample_passages
 from polylm_torch.induction.from_text import LEAST_OCCURRENCES
-from polylm_torch.inference.senses import Sense
 from polylm_torch.locks import resumable_work
 from polylm_torch.occurrences.entries import Entry, entries_for
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import FormCounts
 from polylm_torch.sense_model import SenseModel
+from polylm_torch.teaching import examples
 from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
@@ -44,14 +43,9 @@ class InducedModel(LoadedModel):
         """What `--json` writes."""
         words = {}
         for word, senses in zip(self.occurrences, self.senses_batch(list(self.occurrences), 0), strict=True):
-            described = list(map(_figures_of, senses))
+            described = [sense.summary() for sense in senses]
             words[word] = {"occurrences": self.occurrences[word], "forms": self.forms[word], "senses": described}
         return {"words": words, "too_rare": self.too_rare}
-
-
-def _figures_of(sense: Sense) -> dict[str, object]:
-    finer = list(map(_figures_of, sense.finer))
-    return {"number": sense.number, "share": sense.prior, "substitutes": sense.substitutes, "finer": finer}
 
 
 def induce(
@@ -70,7 +64,7 @@ def induce(
     text_field: str = "text",
     seed: int = 0,
     out: PathName | None = None,
-    slim: bool = False,
+    slim: bool | None = None,
 ) -> InducedModel:
     """`polylm induce`: a new model, in which words have the senses that a text shows.
 
@@ -89,7 +83,7 @@ def induce(
         text_field: The column of a table that holds the text.
         seed: Chooses the sample.
         out: A new folder to save the model in. With it, a call that was stopped goes on where it was.
-        slim: Save only what is added to an `hf://` encoder. The model must then be given by its name.
+        slim: Whether to save only what is added to an `hf://` encoder or a built-in model. By default, where possible.
 
     Returns:
         The new model, which also says which forms were counted and which words were too rare.
@@ -113,8 +107,8 @@ def induce(
         require_empty(folder)
 
     with guarding(folders=[folder]), _scratch_for(folder) as scratch:
-        old, base = opened_to_extend(model, folder, slim)
-        old = old.in_language(language).at_granularity(granularity)
+        extension = Extension(model, folder, slim)
+        old = extension.old.in_language(language).at_granularity(granularity)
         if senses and senses > old.config.max_senses_per_word:
             raise InputError(f"this model has room for {old.config.max_senses_per_word} senses a word, not {senses}")
         sizes = dict.fromkeys(entries_for(listed, old), per_word)
@@ -130,18 +124,13 @@ def induce(
         if not induced.used:
             advice = "Give more text, and check --language"
             raise InputError(f"no word got senses. {advice}. These are {describe_too_rare(induced.too_rare)}")
-        state = replace(old.training, adam=None)
-        checkpoint = Checkpoint(induced.model, state, base=base)
-        deliver(folder, lambda path: write_folder(checkpoint, path, is_slim=slim))
+        new = replace(induced.model, examples=examples.without_words(old, induced.used))
+        parts = extension.finish(new, induced.used)
     if induced.too_rare:
         log.warning("%d of the words are too rare to get senses, and stay as they were", len(induced.too_rare))
 
-    # Training the new model must not change the caller's old one.
-    new = induced.model.on(old.device, old.network.precision, copy=isinstance(model, SenseModel))
     found = {entry.name: forms.of(entry.name) for entry in sizes}
-    return InducedModel(
-        **new.parts, name=old.name, training=state, occurrences=induced.used, too_rare=induced.too_rare, forms=found
-    )
+    return InducedModel(**parts, occurrences=induced.used, too_rare=induced.too_rare, forms=found)
 
 
 def _frequent_entries(model: SenseModel, reader: Reader, n: int, listed: Iterable[Entry]) -> Sequence[Entry]:

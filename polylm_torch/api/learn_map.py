@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from polylm_torch.api.checks import PathName, as_path
+from polylm_torch.api.extending import Extension
 from polylm_torch.api.model import LoadedModel
-from polylm_torch.api.opening import ModelLike, opened_to_extend
-from polylm_torch.api.outputs import deliver, guarding
-from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import Checkpoint
+from polylm_torch.api.opening import ModelLike
+from polylm_torch.api.outputs import guarding
 from polylm_torch.errors import InputError
 from polylm_torch.induction.learning import Labelled, learn_space
 from polylm_torch.occurrences.usage_table import UsageTable, require_english_rows
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
@@ -44,7 +42,7 @@ def learn_map(
     *,
     language: str | None = None,
     out: PathName | None = None,
-    slim: bool = False,
+    slim: bool | None = None,
 ) -> MappedModel:
     """`polylm learn_map`: a new model, whose meaning vectors go through a map that is learned from labelled usages.
 
@@ -53,7 +51,7 @@ def learn_map(
         table: A table of usages with the columns `word`, `sentence` and `label`, as `wsi` reads it.
         language: The sentences' ISO 639 code, if it is not the model's. It is saved with the new one.
         out: A new folder to save the model in.
-        slim: Save only what is added to an `hf://` encoder. The model must then be given by its name.
+        slim: Whether to save only what is added to an `hf://` encoder or a built-in model. By default, where possible.
 
     Returns:
         The new model, which also says how well the map does on words that were held out.
@@ -69,7 +67,8 @@ def learn_map(
     if folder:
         require_empty(folder)
     with guarding(folders=[folder]):
-        old, base = opened_to_extend(model, folder, slim)
+        extension = Extension(model, folder, slim)
+        old = extension.old
         if old.centres:
             log.warning("the model's senses were made without this map; run `polylm induce` again to use it for them")
         old = old.in_language(language)
@@ -80,16 +79,9 @@ def learn_map(
         if not language:
             require_english_rows(old, (occurrence for occurrence, _ in usages), path)
         learned = learn_space(old, usages)
-        state = replace(old.training, adam=None)
-        checkpoint = Checkpoint(replace(old, space=learned.space, centres={}).on(), state, base=base)
-        deliver(folder, lambda path: write_folder(checkpoint, path, is_slim=slim))
-
-    # Training the new model must not change the caller's old one.
-    new = checkpoint.model.on(old.device, old.network.precision, copy=isinstance(model, SenseModel))
+        parts = extension.finish(replace(old, space=learned.space, centres={}), words=())
     return MappedModel(
-        **new.parts,
-        name=old.name,
-        training=state,
+        **parts,
         n_words=learned.n_words,
         n_usages=learned.n_usages,
         auc_without_map=learned.auc_without_map,

@@ -1,22 +1,24 @@
 """A model that answers questions in plain strings. docs/using.md has examples."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 import torch
 
 from polylm_torch.api.checks import Errors, PathName, as_path, as_string, as_words, each_row
+from polylm_torch.api.find import find
 from polylm_torch.api.meaning import MeaningQuestions
 from polylm_torch.api.opening import ModelSource, checkpoint_of, opened
 from polylm_torch.api.questions import as_text
 from polylm_torch.api.senses import sense_token
 from polylm_torch.api.tagging import Tag, Tagger
 from polylm_torch.api.usage import usage
-from polylm_torch.checkpoint.folder import write_folder
-from polylm_torch.checkpoint.state import TrainingState
+from polylm_torch.checkpoint.folder import fits_its_base, write_folder
+from polylm_torch.checkpoint.state import Base, TrainingState
 from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.corpus.documents import Texts
 from polylm_torch.corpus.edits import EditedText
 from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.corpus.prepare import split_examples
@@ -35,6 +37,9 @@ from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.tokeniser import Span
 from polylm_torch.training.masking import Masker
 
+if TYPE_CHECKING:
+    from polylm_torch.api.teach import Rows, TaughtModel
+
 
 class WordVectors(NamedTuple):
     """Every word of a text, in every layer."""
@@ -50,13 +55,16 @@ class LoadedModel(MeaningQuestions):
 
     name: str = "model"
     training: TrainingState = field(default_factory=TrainingState)
+    base: Base | None = None  # the encoder on the Hub that it was made from
 
+    find = find
     usage = usage
 
     @classmethod
-    def of(cls, model: SenseModel, name: str = "model", training: TrainingState | None = None) -> "LoadedModel":
-        training = training or TrainingState()
-        return cls(**model.parts, name=name, training=training)
+    def of(
+        cls, model: SenseModel, name: str = "model", training: TrainingState | None = None, base: Base | None = None
+    ) -> "LoadedModel":
+        return cls(**model.parts, name=name, training=training or TrainingState(), base=base)
 
     def __repr__(self) -> str:
         n_words = sum(n > 1 for n in self.vocabulary.n_senses)
@@ -82,16 +90,47 @@ class LoadedModel(MeaningQuestions):
         self.network.to(choose_device(device))
         return self
 
-    def save(self, path: PathName) -> None:
+    def save(self, path: PathName, *, slim: bool = True) -> None:
         """Write the model, with its weights as they now are.
 
         Args:
             path: A new or empty folder.
+            slim: Where it is an `hf://` encoder or a built-in model with only senses added, save only those.
 
         Raises:
             InputError: If the folder is not empty, or a weight is not finite.
         """
-        write_folder(checkpoint_of(self), as_path(path, "path"))
+        checkpoint = replace(checkpoint_of(self), base=self.base)
+        has_additions = self.base and (self.base.parent.own_words if self.base.parent else self.vocabulary.substitutes)
+        write_folder(
+            checkpoint, as_path(path, "path"), is_slim=slim and bool(has_additions) and fits_its_base(checkpoint)
+        )
+
+    def teach(
+        self,
+        rows: "Rows | None" = None,
+        *,
+        names: Mapping[str, str] | None = None,
+        text: Texts | None = None,
+        **options: Any,
+    ) -> "TaughtModel":
+        """A new model, in which words have the senses that you name. This one is not changed.
+
+        Args:
+            rows: A table with `word`, `sentence` and `label`, or the corrected rows of `usage`.
+            names: Names for senses that it has, such as `{"bank#2": "river"}`. Senses with one name are merged.
+            text: Raw text, whose occurrences refine the senses and give their shares.
+            **options: The others of `polylm_torch.teach`, such as `out`.
+
+        Returns:
+            The new model.
+
+        Raises:
+            InputError: If no row can be read, or a sense that is to be named does not exist.
+        """
+        from polylm_torch.api.teach import teach  # which returns a model of this class
+
+        return teach(self, rows, names=names, text=text, **options)
 
     def word_vectors(self, text: str, encoder: str = "prediction", *, band: str | None = None) -> WordVectors:
         """Every word's vector in every layer, with nothing masked. A word's is that of its first token.
@@ -383,7 +422,8 @@ def load(
         path: A folder of ours, the original's or Hugging Face's; `hf://org/name`; or one of the names `wiki-bert`,
             `multilingual`, `wiki-mini`, `base` and `large`.
         device: `cpu`, `cuda`, `cuda:1` and so on, or `auto`.
-        precision: `float32`, `bfloat16`, `auto` for bfloat16 where that is faster, or on a CPU `int8`.
+        precision: `float32`, `bfloat16`, `auto` for bfloat16 where that is faster, on a CPU `int8`, or `fast`
+            for what the commands choose. In int8, which `fast` can be, the model cannot be trained.
         checkpoint_version: The step to open, of a run that has several. By default, the newest.
         granularity: `coarse` or `fine`: the senses with which it answers, where they were induced.
         vocab_path: This and the rest supply what an original folder does not say, or says wrongly.

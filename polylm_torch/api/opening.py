@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING
 import torch
 
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.checkpoint.state import Base, Checkpoint
+from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides
 from polylm_torch.checkpoint.validation import checked_model
 from polylm_torch.errors import InputError, require_choice, require_whole
+from polylm_torch.model import int8
 from polylm_torch.model.devices import choose_device, choose_precision
 from polylm_torch.sense_model import GRANULARITIES, SenseModel
 
 if TYPE_CHECKING:
     from polylm_torch.api.model import LoadedModel
+
+_WIDE = 512  # a narrower model gains little from a rougher precision
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,18 @@ class ModelSource:
         from polylm_torch.api.model import LoadedModel  # which has some of the calls as its methods
 
         device = choose_device(self.device)
-        dtype = choose_precision(self.precision, device)
+        dtype = None if self.precision == "fast" else choose_precision(self.precision, device)
         checkpoint = self.read()
+        dtype = dtype or _fast_precision(checkpoint.model, device)
         model = checkpoint.model.on(device, None if dtype == torch.float32 else dtype)
-        return LoadedModel.of(model, Path(self.path).name or "model", checkpoint.training), checkpoint
+        return LoadedModel.of(model, Path(self.path).name or "model", checkpoint.training, checkpoint.base), checkpoint
+
+
+def _fast_precision(model: SenseModel, device: torch.device) -> torch.dtype:
+    """A model that was trained here or by the original keeps float32, in which its parity is proved."""
+    if not model.stream.has_pieces or model.config.embedding_size < _WIDE:
+        return torch.float32
+    return torch.int8 if int8.pays(device) else choose_precision("auto", device)
 
 
 ModelLike = SenseModel | ModelSource | PathLike[str] | str
@@ -71,20 +82,6 @@ def opened(model: ModelLike, precision: str = "float32") -> "LoadedModel":
     return source_of(model, precision).open()[0]
 
 
-def opened_to_extend(model: ModelLike, out: Path | None, slim: bool) -> tuple["LoadedModel", Base | None]:
-    """For a call that saves it with something added: the model, and the encoder that a slim folder would name."""
-    base = None
-    if isinstance(model, SenseModel):
-        loaded = opened(model)
-    else:
-        loaded, checkpoint = source_of(model, "auto").open()
-        checkpoint.require_whole_model(name_of(model))
-        base = checkpoint.base
-    if slim and not (base and out):
-        raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
-    return loaded, base
-
-
 def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
     """On the CPU. One that is loaded has its weights as they now are, and no optimiser state."""
     if not isinstance(model, SenseModel):
@@ -92,7 +89,9 @@ def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
     loaded = opened(model)
     weights = {key: tensor.to("cpu", torch.float32) for key, tensor in loaded.weights.items()}
     plain = checked_model(loaded.config, loaded.vocabulary, loaded.stream, weights, loaded.name, loaded.reads_visible)
-    plain = replace(plain, space=loaded.space, centres=loaded.centres, granularity=loaded.granularity)
+    plain = replace(
+        plain, space=loaded.space, centres=loaded.centres, examples=loaded.examples, granularity=loaded.granularity
+    )
     return Checkpoint(plain, replace(loaded.training, adam=None))
 
 

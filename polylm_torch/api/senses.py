@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import guarding, require_picture, save_picture
+from polylm_torch.comparison.concordance import N_EXAMPLES
 from polylm_torch.comparison.results import WordUsage
 from polylm_torch.comparison.rows import UsageRow
 from polylm_torch.comparison.sources import Corpora
 from polylm_torch.comparison.study import Study
-from polylm_torch.comparison.summary import N_EXAMPLES
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.inference.senses import Sense, senses_of
@@ -37,6 +37,7 @@ class ListedSense:
     sense: Sense
     count: int | None  # its occurrences in the text's sample; None with no text, or if the word is not in it
     examples: list[UsageRow]  # the most typical first
+    sample_size: int = 0  # all the word's occurrences there. Some may have none of its senses.
 
     def figures(self) -> dict[str, object]:
         """What `--json` writes for it."""
@@ -83,14 +84,14 @@ def list_senses(
     require_whole("neighbours", neighbours)
     require_whole("examples", examples, 1, N_EXAMPLES)
     corpora = _corpora(text, sample, Reader([], text_format, text_field, language=language))
-    loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
+    loaded = opened(model, "fast").in_language(language).at_granularity(granularity)
     by_word = senses_of(loaded, [sense_token(loaded, word) for word in listed], neighbours)
     usages = _usages(loaded, listed, corpora, sample) if corpora else {}
     results = []
     for word, senses in zip(listed, by_word, strict=True):
         if usage := usages.get(entry_for(word, loaded).name):
-            in_text = zip(senses, usage.counts["text"], usage.senses, strict=True)
-            results.append([ListedSense(sense, n, in_use.examples[:examples]) for sense, n, in_use in in_text])
+            in_text = zip(senses, usage.counts["text"], usage.senses, strict=False)  # "none of these" may follow
+            results.append([ListedSense(x, n, found.examples[:examples], usage.n_labelled) for x, n, found in in_text])
         else:
             results.append([ListedSense(sense, None, []) for sense in senses])
     return results
@@ -142,7 +143,7 @@ def plot(
     from polylm_torch.analysis.plot import plot_occurrences, plot_senses
 
     with guarding([path]):
-        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
+        loaded = opened(model, "fast").in_language(language).at_granularity(granularity)
         if corpora:
             figure = plot_occurrences(list(_usages(loaded, listed, corpora, sample).values()))
         else:
@@ -168,7 +169,7 @@ def _corpora(text: Texts | None, sample: int, options: Reader) -> Corpora | None
 
 def _usages(model: SenseModel, words: Sequence[str], corpora: Corpora, sample: int) -> dict[str, WordUsage]:
     """With the senses that the model has."""
-    comparison = Study(words, sample=sample, induce=False, keep_vectors=True).run(model, corpora)
+    comparison = Study(words, sample=sample, induce=False, keep_vectors=True).run(model, corpora).comparison
     for word, usage in comparison.words.items():
         log.info("%s: %s", word, describe_forms(usage.forms))
     if comparison.absent:

@@ -16,7 +16,7 @@ from polylm_torch.occurrences.entries import Entry, entries_for
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.locating import users_span, with_senses_in
 from polylm_torch.occurrences.occurrence import FormCounts, Occurrence, describe_forms
-from polylm_torch.occurrences.vectors import sense_probabilities
+from polylm_torch.occurrences.vectors import sense_choices
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.streams.plain import as_pretokenized
@@ -34,8 +34,9 @@ class Tag:
     start: int
     end: int
     word: str  # as it was asked for, or else as the model knows it
-    sense: int  # the likeliest, from 1
-    probabilities: list[float]
+    sense: int  # the likeliest, from 1; or 0 if it is far from them all
+    probabilities: list[float]  # of the senses, if it has one of them
+    name: str = ""  # of the sense, if it was taught one
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def tag_files(
     reader = Reader([as_path(path, "path")], text_format, text_field, pretokenized, language)
     listed = None if words is None and words_file is None else as_words(words, words_file)
     reader.files()  # fail now, not after a download
-    loaded = opened(model).at_granularity(granularity)
+    loaded = opened(model, "fast").at_granularity(granularity)
     return Tagger(loaded, listed, source, pretokenized, separately, language).tag_files(reader)
 
 
@@ -139,12 +140,13 @@ class Tagger:
         """From the user's texts, and the paragraphs of each."""
         numbered, copy = tee((number, x) for number, of_text in enumerate(paragraphs) for x in self._find(of_text))
         occurrences = self._forms.counting(occurrence for _, occurrence in copy)
-        answers = sense_probabilities(self._model, occurrences, self._source, self._separately)
+        answers = sense_choices(self._model, occurrences, self._source, self._separately)
         tags: list[list[Tag]] = [[] for _ in texts]
-        for (number, occurrence), p in zip(numbered, answers, strict=True):
+        for (number, occurrence), (sense, p) in zip(numbered, answers, strict=True):
             start, end = users_span(occurrence)
             form = texts[number][start:end]
-            tags[number].append(Tag(form, start, end, occurrence.entry.name, int(p.argmax()) + 1, p.tolist()))
+            name = self._model.sense_name(occurrence.entry.word_in(self._model), sense)
+            tags[number].append(Tag(form, start, end, occurrence.entry.name, sense, p.tolist(), name))
         return tags
 
     def _find(self, paragraphs: Iterable[Paragraph]) -> Iterator[Occurrence]:

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import polylm_torch
 from polylm_torch.api.checks import PathName, as_list, as_path, as_words
-from polylm_torch.api.opening import ModelLike, opened
+from polylm_torch.api.extending import Extension
+from polylm_torch.api.opening import ModelLike
 from polylm_torch.api.outputs import deliver, guarding, require_picture
 from polylm_torch.api.usage_result import Usage
 from polylm_torch.comparison.grouping import Grouping
-from polylm_torch.comparison.outputs import spreadsheet
-from polylm_torch.comparison.results import Comparison
 from polylm_torch.comparison.rows import Cell
 from polylm_torch.comparison.sources import Corpora, GroupedTable, group_names, grouped
-from polylm_torch.comparison.study import RowTaker, Study
+from polylm_torch.comparison.study import RowTaker, Studied, Study
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.records import Record
+from polylm_torch.corpus.spreadsheets import spreadsheet
 from polylm_torch.corpus.tables import row_of
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable, has_usages, is_table, require_english_rows
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.writing import copy_file
+from polylm_torch.teaching import examples
+from polylm_torch.writing import copy_file, require_empty
 
 if TYPE_CHECKING:
     from polylm_torch.api.model import LoadedModel
@@ -58,6 +59,7 @@ def usage(
     figure: PathName | None = None,
     keep_rows: bool = True,
     granularity: str | None = None,
+    out: PathName | None = None,
 ) -> Usage:
     """`polylm usage`: how words are used in corpora, and which of them differ between the corpora.
 
@@ -86,6 +88,7 @@ def usage(
         figure: A .svg, .pdf or .png file to draw the first 12 words' senses in. It needs matplotlib.
         keep_rows: With False the result holds only the figures, so that memory does not grow with the text.
         granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
+        out: A new folder to save the model in, with the senses that were made from the sources.
 
     Returns:
         The rows, with the figures as attributes.
@@ -105,15 +108,23 @@ def usage(
     if figure:
         import_module("matplotlib")  # so that its lack is found before the work
 
-    with guarding(outputs.values()):
+    folder = as_path(out, "out")
+    if folder:
+        require_empty(folder)
+
+    with guarding(outputs.values(), [folder]):
         study = Study(as_words(words, words_file), frequent, sample, induce, seed)
         readers = _readers(sources, Reader([], text_format, text_field, language=language))
         tables = _tables_of_usages(readers)
-        _require_outside(readers, outputs.values())
+        _require_outside(readers, [*outputs.values(), folder])
         corpora = None if tables else Corpora(readers, grouping)
-        loaded = opened(model, "auto").in_language(language).at_granularity(granularity)
+        extension = Extension(model, folder)
+        loaded = extension.old.in_language(language).at_granularity(granularity)
         opened_sources = corpora or _read_tables(tables, loaded, grouping, language)
-        rows, comparison = _run(study, loaded, opened_sources, outputs["csv"], keep_rows)
+        rows, (comparison, used_model) = _run(study, loaded, opened_sources, outputs["csv"], keep_rows)
+        if folder:
+            induced = [word for word, found in comparison.words.items() if found.origin == "induced"]
+            extension.finish(replace(used_model, examples=examples.without_words(loaded, induced)), induced)
         if len(comparison.groups) == 1 and comparison.columns and not grouping.is_given:
             log.info("there is one group; --group_column can name one of: %s", ", ".join(comparison.columns))
         result = Usage(rows, comparison, _provenance(loaded, study, readers, grouping))
@@ -193,16 +204,16 @@ def _read_tables(tables: _Tables, model: SenseModel, grouping: Grouping, languag
 
 def _run(
     study: Study, model: SenseModel, sources: Corpora | GroupedTable, csv: Path | None, keep_rows: bool
-) -> tuple[list[dict[str, Cell]], Comparison]:
+) -> tuple[list[dict[str, Cell]], Studied]:
     rows: list[dict[str, Cell]] = []
     takers: list[RowTaker] = [rows.append] if keep_rows else []
     with TemporaryDirectory(prefix="polylm-") as scratch:
         # The rows wait here, so that a place which fails cannot stop the labelling.
         spool = Path(scratch, "rows.csv")
         with spreadsheet(spool) as write_row:
-            comparison = study.run(model, sources, [*takers, write_row] if csv else takers)
+            studied = study.run(model, sources, [*takers, write_row] if csv else takers)
         deliver(csv, lambda path: copy_file(spool, path))
-    return rows, comparison
+    return rows, studied
 
 
 def _provenance(model: "LoadedModel", study: Study, readers: Sequence[Reader], grouping: Grouping) -> dict[str, Any]:

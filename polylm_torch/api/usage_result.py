@@ -2,17 +2,17 @@
 
 import html as markup
 import logging
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.outputs import require_picture, save_picture
 from polylm_torch.comparison.findings import finding, notes
-from polylm_torch.comparison.outputs import figures, spreadsheet, summary_rows
+from polylm_torch.comparison.outputs import figures, summary_rows
 from polylm_torch.comparison.report import html_report
 from polylm_torch.comparison.results import Comparison, WordUsage
 from polylm_torch.comparison.rows import Cell
+from polylm_torch.corpus.spreadsheets import write_spreadsheet
 from polylm_torch.errors import InputError
 from polylm_torch.writing import write_json, write_text
 
@@ -64,11 +64,11 @@ class Usage(list[dict[str, Cell]]):
 
     def to_csv(self, path: PathName) -> None:
         """Write the rows to `path`, for a spreadsheet."""
-        _write_spreadsheet(as_path(path, "path"), self)
+        write_spreadsheet(as_path(path, "path"), self)
 
     def to_summary(self, path: PathName) -> None:
         """Write `summary` to `path`, for a spreadsheet."""
-        _write_spreadsheet(as_path(path, "path"), self.summary)
+        write_spreadsheet(as_path(path, "path"), self.summary)
 
     def to_json(self, path: PathName) -> None:
         """Write the figures to `path`, with the model and the options that gave them."""
@@ -106,13 +106,8 @@ class Usage(list[dict[str, Cell]]):
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.
         style = "width: 100%; height: 40rem; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{markup.escape(self.to_html())}"></iframe>'
+        allowed = "allow-scripts allow-downloads allow-forms"
+        return f'<iframe sandbox="{allowed}" style="{style}" srcdoc="{markup.escape(self.to_html())}"></iframe>'
 
     def __repr__(self) -> str:
         return f"<Usage: {len(self):,} occurrences of {len(self.words):,} words in {len(self.groups):,} groups>"
-
-
-def _write_spreadsheet(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    with spreadsheet(path) as write_row:
-        for row in rows:
-            write_row(row)

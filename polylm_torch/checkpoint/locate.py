@@ -11,10 +11,11 @@ from polylm_torch.files import read_lines
 log = logging.getLogger(__name__)
 
 # config.json is last, so that a folder whose files are removed in this order stays recognisable.
-OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, TOKENIZER_FILE, VOCABULARY_FILE, CONFIG_FILE = (
+OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, EXAMPLES_FILE, TOKENIZER_FILE, VOCABULARY_FILE, CONFIG_FILE = (
     "model.safetensors",
     "optimizer.safetensors",
     "meaning.safetensors",
+    "examples.csv",
     "tokenizer.json",
     "vocab.json",
     "config.json",
@@ -22,13 +23,20 @@ OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, TOKENIZER_FILE, VOCABULA
 SHARDS_FILE = "model.safetensors.index.json"  # of a pretrained encoder
 METRICS_FILE = "metrics.jsonl"
 DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
+SHIPPED = "wiki-bert", "wiki-mini", "multilingual"
 
+_PACKAGE = Path(__file__).parents[1]
 _ORIGINAL_FILES = ("checkpoint", "flags", "vocab.txt", "n_senses.txt")
 _ENCODER_FILE = re.compile(
     r"(tokenizer_config|special_tokens_map|added_tokens)\.json|merges\.txt|model(-\d+-of-\d+)?\.safetensors.*"
 )
 _BUNDLE_FILE = re.compile(r"(.+)\.(?:index|meta|data-\d+-of-\d+)")
 _STEP_FOLDER = re.compile(r"step-(\d+)")
+
+
+def shipped_folder(name: str) -> Path:
+    installed = _PACKAGE / name.replace("-", "_")
+    return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / name
 
 
 def step_folder(run_folder: Path, step: int) -> Path:

@@ -1,22 +1,16 @@
 """The authors' two published checkpoints, and the cache that holds them."""
 
-import os
 import zipfile
 from pathlib import Path
 
-import platformdirs
-
 from polylm_torch.errors import InputError
+from polylm_torch.files import cache_folder
 
 URLS = {
     "base": "https://drive.google.com/uc?id=1nrW-ajHHDBl9MZ7f5ifaGabQ6_PLV5t1",
     "large": "https://drive.google.com/uc?id=1HON62UBIsEiwLTPHkdFrCau47tIfz948",
 }
 TIMEOUT_SECONDS = 60.0  # of silence from the server
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("POLYLM_CACHE") or platformdirs.user_cache_dir("polylm-torch"))
 
 
 def fetch(name: str) -> Path:

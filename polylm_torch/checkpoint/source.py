@@ -8,20 +8,19 @@ from pathlib import Path
 
 from polylm_torch.checkpoint import archives, locate, published, slim
 from polylm_torch.checkpoint.folder import read_folder, write_folder
+from polylm_torch.checkpoint.locate import SHIPPED
 from polylm_torch.checkpoint.pretrained import hub
 from polylm_torch.checkpoint.pretrained.files import is_pretrained
 from polylm_torch.checkpoint.pretrained.read import read_pretrained
 from polylm_torch.checkpoint.state import Base, Checkpoint
 from polylm_torch.checkpoint.tensorflow.read import Overrides, read_original
 from polylm_torch.errors import InputError
+from polylm_torch.files import cache_folder
 from polylm_torch.locks import locked
 from polylm_torch.writing import require_empty
 
 log = logging.getLogger(__name__)
 
-SHIPPED = "wiki-bert", "wiki-mini", "multilingual"
-
-_PACKAGE = Path(__file__).parents[1]
 _NO_OVERRIDES = Overrides()
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _DOWNLOAD_WAIT_SECONDS = 3600
@@ -63,8 +62,7 @@ def resolve(source: Path | str) -> Path:
     if name.startswith(hub.SCHEME):
         return hub.fetch(name)
     if name in SHIPPED:
-        installed = _PACKAGE / name.replace("-", "_")
-        return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / name
+        return locate.shipped_folder(name)
     if name in published.URLS:
         return download(name)
     if hint := hub.hint_for(name):
@@ -83,7 +81,7 @@ def convert(
 
 def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
     """The converted folder of one of the authors' models, fetched into the cache if it is not there."""
-    folder = published.cache_folder() / name
+    folder = cache_folder() / name
     if folder.exists():  # it appears whole, so this needs no lock, and the cache may be read-only
         return folder
     lock = folder.with_suffix(".lock")

@@ -3,8 +3,8 @@
 All of it is a snapshot. Training works on a copy.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -97,6 +97,15 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Parent:
+    """A model that comes with the package, on the same encoder. Words have its senses, unless they have their own."""
+
+    name: str
+    checksum: str  # of its files as they were
+    own_words: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Base:
     """An encoder on the Hub."""
 
@@ -104,6 +113,13 @@ class Base:
     n_tokens: Positive
     checksums: dict[str, str]  # the SHA-256 of each of its files that is read
     follows_settings: bool = False  # whether tokenizer_config.json overrules tokenizer.json, as from format 5 on
+    parent: Parent | None = None
+
+    def with_own(self, words: Iterable[str]) -> "Base":
+        """That of a model in which these words have new senses."""
+        if not self.parent:
+            return self
+        return replace(self, parent=replace(self.parent, own_words=sorted({*self.parent.own_words, *words})))
 
 
 @dataclass(frozen=True)

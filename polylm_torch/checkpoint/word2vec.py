@@ -3,17 +3,22 @@
 from pathlib import Path
 
 from polylm_torch.inference.senses import sense_vectors
-from polylm_torch.sense_model import SenseModel
+from polylm_torch.sense_model import SenseModel, numbered
 from polylm_torch.text.vocabulary_files import without_spaces
 from polylm_torch.writing import open_output
 
 
+def _key(model: SenseModel, word: str, number: int) -> str:
+    name = model.sense_name(word, number)
+    return without_spaces(f"{numbered(word, number)}={name}" if name else numbered(word, number))
+
+
 def export_word2vec(model: SenseModel, path: Path) -> None:
-    """Every sense of every word under the key word#k, with k from 1. A name with `.bin` gets the binary format."""
+    """Every sense of every word under the key word#k, with k from 1. A file with `.bin` gets the binary format."""
     vocabulary = model.vocabulary
     width = model.config.embedding_size
     vectors = {
-        f"{without_spaces(token)}#{number}": vector
+        _key(model, token, number): vector
         for token, index in vocabulary.ids.items()
         if token not in vocabulary.spelling.special_tokens
         for number, vector in enumerate(sense_vectors(model, index)[0].cpu().numpy(), 1)

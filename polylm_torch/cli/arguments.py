@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from polylm_torch.cli.guard import ModelName, OutputPath
+from polylm_torch.cli.guard import ModelName, OutputFolder, OutputPath
 from polylm_torch.corpus.layouts import LAYOUTS
 
 if TYPE_CHECKING:
@@ -54,9 +54,19 @@ def add_runtime(parser: ArgumentParser, device: str = "auto", precision: str = "
     parser.add_argument("--device", default=device, help=f"cpu, cuda, cuda:1, ... or auto (default {device})")
     parser.add_argument(
         "--precision",
-        choices=["float32", "bfloat16", "int8", "auto"],
+        choices=["float32", "bfloat16", "int8", "auto", "fast"],
         default=precision,
-        help=f"auto is bfloat16 where that is faster; int8, for a CPU, is faster and rougher (default {precision})",
+        help="auto is bfloat16 where that is faster; int8 is for a CPU; fast is the quickest for a pretrained encoder, "
+        f"and float32 for other models (default {precision})",
+    )
+
+
+def add_new_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder for the model")
+    parser.add_argument(
+        "--slim",
+        action=argparse.BooleanOptionalAction,
+        help="save only what is added to an hf:// encoder or a built-in model (default: where possible)",
     )
 
 
@@ -72,7 +82,7 @@ def add_source_options(parser: ArgumentParser) -> None:
     add_overrides(parser)
 
 
-def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "float32", senses: bool = True) -> None:
+def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "fast", senses: bool = True) -> None:
     """`runs` says whether the command runs the network, and `senses` whether it answers with senses."""
     parser.add_argument("model", type=ModelName, metavar="MODEL", help=MODEL_HELP)
     if runs:

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.output import printable, report_written, write_figures
 
 _MOST_SHOWN = 30
@@ -12,9 +11,9 @@ _MOST_SHOWN = 30
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    arguments.add_model(parser, precision="auto")
+    arguments.add_model(parser)
     add("--text", nargs="+", type=Path, required=True, metavar="FILE", help=arguments.TEXT_HELP)
-    add("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder for the model")
+    arguments.add_new_model(parser)
     arguments.add_words(parser)
     add(
         "--frequent",
@@ -27,7 +26,6 @@ def configure(parser: ArgumentParser) -> None:
     add("--senses", type=int, metavar="N", help="exactly N for each word (default: as many as it seems to have)")
     arguments.add_language(parser)
     arguments.add_text_options(parser)
-    add("--slim", action="store_true", help="save only what is added to an hf:// encoder")
     add("--seed", type=int, default=0, help="chooses the sample (default 0)")
     arguments.add_json(parser)
 

@@ -4,16 +4,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputFolder
 from polylm_torch.cli.output import percent, report_rows, report_written, write_figures
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    arguments.add_model(parser, precision="auto", senses=False)
+    arguments.add_model(parser, senses=False)
     add("table", type=Path, metavar="TABLE", help="with the columns word, sentence and label")
-    add("--out", type=OutputFolder, required=True, metavar="DIR", help="a new folder for the model")
-    add("--slim", action="store_true", help="save only what is added to an hf:// encoder")
+    arguments.add_new_model(parser)
     arguments.add_language(parser)
     arguments.add_json(parser)
 

@@ -1,5 +1,6 @@
 """The `polylm` command."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -11,10 +12,12 @@ from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
 
 COMMANDS = (
-    "usage induce senses tag plot learn_map convert prepare train export info download wsi score wic wsd compare probe"
+    "usage find induce teach senses tag plot learn_map convert prepare train export info download wsi score wic wsd "
+    "compare probe"
 )
 
-_RUN_THE_ENCODERS = ("usage", "induce", "learn_map", "train", "tag", "wsi", "wic", "wsd", "probe")
+_RUN_THE_ENCODERS = ("usage", "find", "induce", "teach", "learn_map", "train", "tag", "wsi", "wic", "wsd", "probe")
+_SHARE_THEIR_READING = ("usage", "find", "induce", "teach", "learn_map", "tag")  # under torchrun
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,9 +31,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
 
     def parse() -> Namespace:
-        return parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)
+        args = parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)
+        is_worker = words[0] in _SHARE_THEIR_READING and _is_later_rank()
+        # A worker has no files to check, and may be on another machine.
+        return Namespace(command_line=words, device=args.device, run=args.run) if is_worker else args
 
     return run_command(parse, _run)
+
+
+def _is_later_rank() -> bool:
+    return {"LOCAL_RANK", "WORLD_SIZE"} <= os.environ.keys() and os.environ.get("RANK", "0") != "0"
 
 
 def console() -> int:
@@ -52,4 +62,19 @@ def _run(args: Namespace) -> int | None:
     from polylm_torch.process import fast_products
 
     with fast_products():
+        return _run_on_ranks(args) if args.command_line[0] in _SHARE_THEIR_READING else args.run(args)
+
+
+def _run_on_ranks(args: Namespace) -> int | None:
+    from polylm_torch.inference import workers
+    from polylm_torch.ranks import joined, under_torchrun
+
+    if not under_torchrun():
         return args.run(args)
+    with joined(args.device, gpus=()) as ranks:
+        if ranks.rank:
+            workers.serve(ranks)
+            return None
+        args.device = str(ranks.device)
+        with workers.leading(ranks):
+            return args.run(args)

@@ -8,7 +8,7 @@ from polylm_torch.cli.output import report_written
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser, precision="auto")
+    arguments.add_model(parser)
     parser.add_argument("targets", nargs="+", metavar="WORD")
     parser.add_argument("--out", type=OutputPath, required=True, metavar="FILE", help="a .png, .svg or .pdf")
     parser.add_argument("--neighbours", type=int, default=6, metavar="N", help="a sense (default 6)")

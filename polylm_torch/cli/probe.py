@@ -52,7 +52,7 @@ def configure(parser: ArgumentParser) -> None:
     for name, (purpose, data_name, data_help) in _PROBES.items():
         probe = probes.add_parser(name, help=purpose, description=purpose)
         add = probe.add_argument
-        arguments.add_model(probe)
+        arguments.add_model(probe, precision="float32")
         add("data", type=Path, metavar=data_name, help=data_help)
         for option in OPTIONS[name]:
             add(f"--{option}", default=getattr(ProbeOptions, option), **_FLAGS[option])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    arguments.add_model(parser, precision="auto")
+    arguments.add_model(parser)
     add("targets", nargs="+", metavar="WORD")
     add("--neighbours", type=int, default=9, metavar="N", help="default 9")
     arguments.add_examples_text(parser, "from which to show each sense's most typical sentences")
@@ -38,11 +38,13 @@ def run(args: Namespace) -> None:
 
 
 def _describe(senses: "list[ListedSense]") -> str:
-    total = sum(listed.count or 0 for listed in senses)
+    total = senses[0].sample_size
     lines = []
     for listed in senses:
         lines.append(listed.sense.describe())
         if listed.count is not None:
             lines.append(f"  {listed.count:,} of {total:,} in the text")
         lines += (f"  - {row.text[: row.start]}[{row.form}]{row.text[row.end :]}" for row in listed.examples)
+    if n_unplaced := total - sum(listed.count or 0 for listed in senses):
+        lines.append(f"none of these: {n_unplaced:,} of {total:,} in the text")
     return "\n".join(lines)

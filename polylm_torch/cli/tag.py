@@ -68,6 +68,10 @@ def _marked(line: "TaggedLine", previous: str) -> str:
         parts.append(line.text[done:end])
         names_words = is_half or len(tags) > 1 or " " in tags[0].word
         for tag in tags:
-            parts.append(f"#{tag.sense}({tag.word})" if names_words else f"#{tag.sense}")
+            parts.append(f"#{tag.sense or '?'}")
+            if tag.sense and tag.name:
+                parts.append(f"[{tag.name}]")
+            if names_words:
+                parts.append(f"({tag.word})")
         done = end
     return "".join(parts) + line.text[done:]

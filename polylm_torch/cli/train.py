@@ -68,8 +68,8 @@ def gpu_list(text: str) -> tuple[int, ...]:
 
 
 def run(args: Namespace) -> int:
+    from polylm_torch import ranks
     from polylm_torch.api.train import checked_job
-    from polylm_torch.training import ranks
     from polylm_torch.training.loop import train
 
     job = checked_job({name: value for name, value in vars(args).items() if name in OPTION_TYPES})

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import OutputFolder, OutputPath
 from polylm_torch.cli.output import printable, report_rows, report_written, table
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _WIDTH = 100
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    arguments.add_model(parser, precision="auto")
+    arguments.add_model(parser)
     add(
         "sources",
         nargs="+",
@@ -40,6 +40,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--csv", type=OutputPath, metavar="FILE", help="write a row for each occurrence")
     add("--summary", type=OutputPath, metavar="FILE", help="write a row for each word, group and sense")
     add("--figure", type=OutputPath, metavar="FILE", help="draw the senses over the groups, as .svg, .pdf or .png")
+    add("--out", type=OutputFolder, metavar="DIR", help="save the model, with the senses made from these sources")
     arguments.add_json(parser)
     arguments.add_language(parser)
     arguments.add_text_options(parser)
@@ -67,6 +68,7 @@ def run(args: Namespace) -> None:
         summary=args.summary,
         figure=args.figure,
         keep_rows=False,
+        out=args.out,
         **arguments.text_options(args),
     )
     report_rows(result.skipped, result.doubtful)
@@ -75,7 +77,7 @@ def run(args: Namespace) -> None:
     if len(result.words) > 1:
         parts.append(_ranking(result, with_forms=not parts))
     print(printable("\n\n".join([*parts, "\n".join(result.notes)]).rstrip()))
-    report_written(args.html, args.csv, args.summary, args.figure, args.json)
+    report_written(args.html, args.csv, args.summary, args.figure, args.json, args.out)
 
 
 def _detail(usage: "WordUsage", finding: str) -> str:
@@ -96,12 +98,12 @@ def _detail(usage: "WordUsage", finding: str) -> str:
         return f"{shares[group][k]:.0%} ({100 * low:.0f}-{100 * high:.0f})"
 
     groups = [group for group, counts in usage.counts.items() if sum(counts)]
-    names = {sense.number - 1: sense.name() for sense in usage.senses_in_use}
+    names = {usage.index_of(sense.number): sense.heading() for sense in usage.senses_in_use}
     if len(groups) <= _MOST_COLUMNS:
         rows = [[name, *(share(group, k) for group in groups)] for k, name in names.items()]
         return "\n".join([*lines, table(["", *groups], rows)])
     rows = [[group, f"{usage.documents[group]:,}", *(share(group, k) for k in names)] for group in groups]
-    header = ["", "documents", *(f"#{k + 1}" for k in names)]
+    header = ["", "documents", *(usage.senses[k].heading(0) for k in names)]
     if usage.steps:
         header.append("shift from the last")
         for row, shift in zip(rows, _steps_to(usage, groups), strict=True):
@@ -119,7 +121,7 @@ def _ranking(result: "Usage", with_forms: bool) -> str:
 
     shown = list(result.words.values())[:_MOST_RANKED]
     header = ["word", "occurrences", "senses"]
-    rows = [[usage.word, f"{sum(usage.found.values()):,}", str(len(usage.senses_in_use))] for usage in shown]
+    rows = [[usage.word, f"{sum(usage.found.values()):,}", str(usage.n_senses_in_use)] for usage in shown]
     if len(result.groups) > 1:
         header += "shift", "change", "within", "p", "q", "what differs"
         for row, usage in zip(rows, shown, strict=True):

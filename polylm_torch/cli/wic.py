@@ -9,7 +9,7 @@ from polylm_torch.cli.output import percent, printable, table, write_figures
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser)
+    arguments.add_model(parser, precision="float32")
     parser.add_argument("data", type=Path, metavar="DATA_DIR", help="holds train/, dev/ and test/")
     parser.add_argument("--split", choices=["dev", "test"], default="dev", help="the set to report on (default dev)")
     parser.add_argument("--features", choices=["both", "meaning", "vectors", "senses"], default="both")

@@ -11,7 +11,7 @@ from polylm_torch.evaluation import WORDNET_FOLDER
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    arguments.add_model(parser)
+    arguments.add_model(parser, precision="float32")
     add("data", type=Path, metavar="DATA_DIR", help="holds Evaluation_Datasets/ and Training_Corpora/")
     add("--wordnet", type=Path, default=WORDNET_FOLDER, metavar="DIR", help="default: %(default)s")
     add("--train", type=Path, metavar="FILE", help="a .data.xml (default: SemCor, in DATA_DIR)")

@@ -10,7 +10,7 @@ from polylm_torch.cli.score import score_table
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_model(parser)
+    arguments.add_model(parser, precision="float32")
     parser.add_argument(
         "data", type=Path, metavar="DATA", help="a SemEval or DWUG folder, or a TSV, CSV or JSON Lines file"
     )

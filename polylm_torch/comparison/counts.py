@@ -41,6 +41,10 @@ class Counts:
             if sample_size:
                 sampler.offer(key, sample_size, lottery.luck(occurrence), occurrence)
         self.sample = sampler.items()
+        self._n_sampled = Counter(occurrence.entry for occurrence in self.sample)
+
+    def n_to_label(self, entry: Entry) -> int:
+        return self._n_sampled[entry] or self.total(entry)
 
     def total(self, entry: Entry) -> int:
         return self.forms[entry.name].total()

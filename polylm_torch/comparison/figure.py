@@ -1,9 +1,8 @@
 """Words' senses over the groups, for a paper."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -12,8 +11,16 @@ from matplotlib.ticker import PercentFormatter
 from polylm_torch.comparison import chart
 from polylm_torch.comparison.results import Comparison, WordUsage
 
-_MARKERS = "os^Dv<>P"  # so that the senses can be told apart in grey too
-_MOST_TICKS = 12
+_MARKERS = {
+    "circle": "o",
+    "square": "s",
+    "up": "^",
+    "diamond": "D",
+    "down": "v",
+    "plus": "P",
+    "star": "*",
+    "cross": "X",
+}
 _LONGEST_LEVEL_NAMES = 70  # characters in all, from which the groups' names are slanted
 
 
@@ -28,18 +35,19 @@ def draw_shares(usages: Sequence[WordUsage], comparison: Comparison) -> Figure:
 
 
 def _draw_word(axes: Axes, usage: WordUsage, comparison: Comparison) -> None:
-    curves = chart.curves(usage, comparison)
-    # The senses stand a little apart, or their intervals would hide each other.
-    spread = (0.3 if chart.is_over_time(comparison) else 0.6) / len(comparison.groups)
-    shifts = spread * (np.arange(len(curves)) - (len(curves) - 1) / 2) / len(curves)
+    places = chart.places(comparison)
+    shares = usage.shares
     keys = []
-    for curve, shift, marker in zip(curves, shifts, cycle(_MARKERS), strict=False):
-        colour = chart.colour_of(curve.sense.number)
-        for run in curve.runs:
-            x, shares, lows, highs = np.array([point[1:] for point in run]).T
-            axes.vlines(x + shift, lows, highs, color=colour, linewidth=1, alpha=0.45)
-            axes.plot(x + shift, shares, color=colour, marker=marker, markersize=4, clip_on=False)
-        keys.append(Line2D([], [], color=colour, marker=marker, markersize=4, label=curve.sense.name(3)))
+    for sense in usage.senses_in_use:
+        style = chart.style_of(sense.number)
+        look: dict[str, Any] = {"color": style.colour, "marker": _MARKERS[style.marker], "markersize": 4}
+        index = usage.index_of(sense.number)
+        for run in chart.runs(usage, comparison):
+            x = [places[group] + style.aside / len(comparison.groups) for group in run]
+            lows, highs = zip(*(usage.intervals[group][index] for group in run), strict=True)
+            axes.vlines(x, lows, highs, color=style.colour, linewidth=1, alpha=0.45)
+            axes.plot(x, [shares[group][index] for group in run], clip_on=False, **look)
+        keys.append(Line2D([], [], label=sense.heading(3), **look))
     legend = axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -51,7 +59,7 @@ def _draw_word(axes: Axes, usage: WordUsage, comparison: Comparison) -> None:
 
 def _name_groups(axes: Axes, comparison: Comparison) -> None:
     n_groups = len(comparison.groups)
-    ticks = chart.ticks(comparison, _MOST_TICKS) if chart.is_over_time(comparison) else chart.places(comparison)
+    ticks = chart.ticks(comparison)
     axes.set_xticks(list(ticks.values()), list(ticks), parse_math=False)
     if sum(map(len, ticks)) > _LONGEST_LEVEL_NAMES:
         for label in axes.get_xticklabels():

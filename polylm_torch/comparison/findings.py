@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
-from polylm_torch.comparison.results import Comparison, WordUsage
+from polylm_torch.comparison.chart import LEAST_FOR_A_LINE
+from polylm_torch.comparison.results import Comparison, SenseInUse, WordUsage
 from polylm_torch.comparison.shares import LEVEL, Shift
 from polylm_torch.comparison.statistics import LEAST_DOCUMENTS, LEAST_IN_ALL
+from polylm_torch.induction.from_text import LEAST_OCCURRENCES
+from polylm_torch.model.centres import NO_SENSE
+
+# For "none of these" to be more than the false alarms that any word has:
+_LEAST_UNPLACED = 10
+_LEAST_UNPLACED_SHARE = 0.2
 
 _VERDICTS = {
     "senses": "Its senses shifted.",
@@ -15,13 +22,33 @@ _VERDICTS = {
 
 
 def finding(usage: WordUsage, comparison: Comparison) -> str:
-    """What differs between the groups, for one word."""
+    """What differs between the groups, for one word, and whether it seems to have a meaning that the model lacks."""
+    return " ".join(filter(None, [_difference(usage, comparison), _about_unplaced(usage)]))
+
+
+def _about_unplaced(usage: WordUsage) -> str:
+    if not _may_have_a_new_meaning(usage):
+        return ""
+    count = f"{usage.n_unplaced:,} of {usage.n_labelled:,} occurrences have none of its senses."
+    return f"{count} That is enough to be worth --induce, which may find a meaning that the model lacks."
+
+
+def _may_have_a_new_meaning(usage: WordUsage) -> bool:
+    """In one group, or in all together."""
+    sizes = [*map(sum, usage.counts.values()), usage.n_labelled]
+    pairs = zip([*usage.unplaced.values(), usage.n_unplaced], sizes, strict=True)
+    are_many = any(n >= max(_LEAST_UNPLACED, _LEAST_UNPLACED_SHARE * size) for n, size in pairs)
+    return are_many and usage.origin != "induced" and sum(usage.found.values()) >= LEAST_OCCURRENCES
+
+
+def _difference(usage: WordUsage, comparison: Comparison) -> str:
     if len(comparison.groups) < 2:
         return ""
     if not usage.shift:
-        return "It cannot be judged, since only one group has it."
+        kind = "group" if usage.change is None else "dated group"
+        return f"It cannot be judged, since only one {kind} has it."
     sentences = [_VERDICTS.get(usage.verdict) or _why_not_judged(usage)]
-    if usage.verdict in ("topics", "usage"):
+    if usage.verdict in ("topics", "usage") and not _may_have_a_new_meaning(usage):
         remedy = "--granularity fine" if usage.origin == "induced" else "--induce"
         sentences.append(f"A meaning that has no sense of its own would look the same, and {remedy} may find one.")
     if len(usage.senses) > 1 and usage.verdict != "no evidence":
@@ -50,6 +77,8 @@ def notes(comparison: Comparison) -> list[str]:
         notes.append(f"These have no senses of their own, and use those of the one in brackets: {_some(borrowed)}.")
     if without := [usage.word for usage in words if usage.origin == "none"]:
         notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
+    if with_new := [usage.word for usage in words if _may_have_a_new_meaning(usage)]:
+        notes.append(f"Many occurrences of these have none of their senses, so try --induce: {_some(with_new)}.")
     if comparison.absent:
         notes.append(f"These do not occur: {_some(comparison.absent)}.")
     if comparison.sample and any(max(usage.found.values()) > comparison.sample for usage in words):
@@ -58,7 +87,7 @@ def notes(comparison: Comparison) -> list[str]:
         n = sum(usage.significant for usage in words)
         notes.append(f"{n:,} of {n_tested:,} words differ significantly, at a false discovery rate of {LEVEL:.0%}.")
     if len(comparison.groups) > 1:
-        notes += _about_small_groups(comparison)
+        notes += _about_timeline(comparison) + _about_small_groups(comparison)
     if comparison.undated:
         n = comparison.n_undated
         notes.append(f"Documents left out for want of a date or group: {n:,}. The first is {comparison.undated[0]}.")
@@ -74,6 +103,16 @@ def chance(p: float | None) -> str:
     if p is None:
         return "-"
     return f"{p:.3f}" if p >= 0.001 else f"{p:.4f}"
+
+
+def _about_timeline(comparison: Comparison) -> list[str]:
+    if comparison.timeline:
+        undated = [group for group in comparison.groups if group not in comparison.timeline.times]
+        note = f"These groups have no date, so the timeline and shifts leave them out: {_some(undated)}."
+        return [note] if undated else []
+    if len(comparison.groups) >= LEAST_FOR_A_LINE:
+        return ["There is no timeline, since the groups' names do not give each a date of its own."]
+    return []
 
 
 def _about_small_groups(comparison: Comparison) -> list[str]:
@@ -100,14 +139,21 @@ def _about_shift(usage: WordUsage, shift: Shift, is_ordered: bool) -> list[str]:
     sentences = [f"{_sides(shift, is_ordered)}, the shift is {_size(shift)}."]
     for verb, numbers in ("rose", shift.gained), ("fell", shift.lost):
         for number in numbers:
-            substitutes = ", ".join(usage.senses[number - 1].substitutes[:3])
-            name = f"#{number} ({substitutes})" if substitutes else f"#{number}"
-            before, after = shift.shares_before[number - 1], shift.shares_after[number - 1]
+            index = usage.index_of(number)
+            name = _called(usage.senses[index])
+            before, after = shift.shares_before[index], shift.shares_after[index]
             if is_ordered:
-                sentences.append(f"Sense {name} {verb} from {before:.0%} to {after:.0%}.")
+                sentences.append(f"{name} {verb} from {before:.0%} to {after:.0%}.")
             else:
-                sentences.append(f"Sense {name} has {after:.0%} in {shift.after[0]}, and {before:.0%} elsewhere.")
+                sentences.append(f"{name} has {after:.0%} in {shift.after[0]}, and {before:.0%} elsewhere.")
     return sentences
+
+
+def _called(sense: SenseInUse) -> str:
+    if sense.number == NO_SENSE:
+        return f'"{sense.name.capitalize()}"'
+    description = sense.name or ", ".join(sense.substitutes[:3])
+    return f"Sense #{sense.number} ({description})" if description else f"Sense #{sense.number}"
 
 
 def _sides(shift: Shift, is_ordered: bool) -> str:

@@ -19,6 +19,9 @@ MAX_GROUPS = 200
 DATE_COLUMNS = "year", "date", "decade"
 
 _CUT = re.compile(r"-?\d{1,4}|\d{4}-(?:0[1-9]|1[0-2])(?:-[0-3]\d)?")
+# Within a longer name, as in `news_2020_05` and `2020Q2`:
+_YEAR_FIRST = re.compile(r"(?<!\d)([12]\d{3})[-_./m](0?[1-9]|1[0-2])(?:[-_./]([0-3]?\d))?(?!\d)")
+_QUARTER = re.compile(r"(?<![^\W\d_])[Qq]([1-4])(?!\d)")
 
 
 class NoGroupError(Exception):
@@ -26,8 +29,12 @@ class NoGroupError(Exception):
 
 
 class Timeline(NamedTuple):
-    times: dict[str, float]  # of each group, in order
+    times: dict[str, float]  # of each group that has a date, in order
     usual_step: float
+
+    def in_order(self, groups: Iterable[str]) -> list[str]:
+        """Those that have no date come last."""
+        return [*self.times, *(group for group in groups if group not in self.times)]
 
     def runs(self, with_data: Collection[str]) -> list[list[str]]:
         """The groups that a line may join: none between them lacks data, and no period is skipped."""
@@ -88,15 +95,17 @@ class Grouping:
 
     def in_order(self, groups: Collection[str]) -> list[str]:
         timeline = self.timeline(groups)
-        return list(timeline.times) if timeline else sorted(groups, key=numbers_in_order)
+        by_name = sorted(groups, key=numbers_in_order)
+        return timeline.in_order(by_name) if timeline else by_name
 
     def timeline(self, groups: Collection[str]) -> Timeline | None:
-        """If the groups are periods, or are named by dates or numbers."""
+        """If the groups are periods, or most are named by dates or numbers."""
         if self.cuts:
             names = map(self._name_of_cut, range(len(self.cuts) + 1))
             return Timeline({name: number for number, name in enumerate(names) if name in groups}, 1)
-        by_time = {time: group for group in groups if (time := _time_of(group)) is not None}
-        if len(by_time) < max(2, len(groups)):
+        dated = {group: time for group in groups if (time := time_of(group)) is not None}
+        by_time = {time: group for group, time in dated.items()}
+        if len(by_time) < max(2, len(dated)) or 2 * len(dated) <= len(groups):
             return None
         times = sorted(by_time)
         usual_step = self.every or median(later - earlier for earlier, later in pairwise(times))
@@ -152,7 +161,7 @@ def _cut(given: object) -> Day:
     return period.first
 
 
-def _time_of(group: str) -> float | None:
+def time_of(group: str) -> float | None:
     """In years."""
     if re.fullmatch(r"-?[0-9]{1,4}", group):
         return int(group)
@@ -160,4 +169,8 @@ def _time_of(group: str) -> float | None:
     if not period:
         return None
     year, month, day = period.first
+    if quarter := _QUARTER.search(group):
+        month = 3 * int(quarter[1]) - 2
+    elif (parts := _YEAR_FIRST.search(group)) and int(parts[1]) == period.last.year:
+        month, day = int(parts[2]), int(parts[3] or 1)
     return year + (month - 1) / 12 + (day - 1) / 372

@@ -1,20 +1,11 @@
 """A study's results for other programs: JSON, and spreadsheets."""
 
-import codecs
-import csv
-import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from polylm_torch.comparison.findings import finding
 from polylm_torch.comparison.results import Comparison, SenseInUse, WordUsage
-from polylm_torch.writing import open_output
-
-_OPENS_FORMULA = "=", "+", "-", "@", "\t", "\r"
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
 def figures(comparison: Comparison) -> dict[str, Any]:
@@ -26,7 +17,7 @@ def figures(comparison: Comparison) -> dict[str, Any]:
 
 
 def _of_word(usage: WordUsage, comparison: Comparison) -> dict[str, Any]:
-    plain = {name: value for name, value in vars(usage).items() if name not in ("word", "sampled")}
+    plain = {name: value for name, value in vars(usage).items() if name not in ("word", "sampled", "concordance")}
     return plain | {
         "senses": list(map(_of_sense, usage.senses)),
         "unsure": [row._asdict() for row in usage.unsure],
@@ -34,6 +25,7 @@ def _of_word(usage: WordUsage, comparison: Comparison) -> dict[str, Any]:
         "steps": list(map(asdict, usage.steps)),
         "largest_step": usage.largest_step and asdict(usage.largest_step),
         "shares": usage.shares,
+        "n_unplaced": usage.n_unplaced,
         "significant": usage.significant,
         "verdict": usage.verdict,
         "finding": finding(usage, comparison),
@@ -60,6 +52,7 @@ def summary_rows(comparison: Comparison) -> Iterator[dict[str, str | int | float
                     "word": usage.word,
                     "group": group,
                     "sense": sense.number,
+                    "name": sense.name,
                     "count": usage.counts[group][k],
                     "sample_size": n_labelled,
                     "share": round(shares[group][k], 4) if n_labelled else None,
@@ -72,26 +65,3 @@ def summary_rows(comparison: Comparison) -> Iterator[dict[str, str | int | float
                     "substitutes": ", ".join(sense.substitutes),
                     "collocates": ", ".join(collocate.word for collocate in sense.collocates),
                 }
-
-
-@contextmanager
-def spreadsheet(path: Path) -> Iterator[Callable[[Mapping[str, object]], None]]:
-    """Yields a function that writes a row. The first has the columns. The file appears only if the block succeeds."""
-    with open_output(path) as file:
-        # Without the byte order mark, Excel takes the file for another encoding.
-        writer = csv.writer(codecs.getwriter("utf-8-sig")(file, "replace"))
-        columns: list[str] = []
-
-        def write_row(row: Mapping[str, object]) -> None:
-            if not columns:
-                columns.extend(row)
-                writer.writerow(map(_as_text, columns))
-            writer.writerow(_as_text(row.get(column)) for column in columns)
-
-        yield write_row
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that opens like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_OPENS_FORMULA)
-    return f"'{cell}" if is_formula and not _NEGATIVE_NUMBER.fullmatch(str(cell)) else cell

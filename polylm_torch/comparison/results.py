@@ -9,7 +9,9 @@ from polylm_torch.comparison.collocates import Collocate
 from polylm_torch.comparison.grouping import Timeline
 from polylm_torch.comparison.rows import UsageRow
 from polylm_torch.comparison.shares import LEVEL, Shift
+from polylm_torch.model.centres import NO_SENSE
 from polylm_torch.occurrences.occurrence import describe_forms
+from polylm_torch.text.tokeniser import Span
 
 # What differs between the groups. `usage` is where it is unclear whether that is senses or topics.
 Verdict = Literal["senses", "topics", "usage", "no evidence", "cannot be judged"]
@@ -22,13 +24,17 @@ _SURELY_BELOW = 1 / 3
 
 @dataclass(frozen=True)
 class SenseInUse:
-    number: int
+    number: int  # from 1, or 0 for the occurrences that have none of the word's senses
     substitutes: list[str]
     collocates: list[Collocate]
     examples: list[UsageRow]  # the most typical first, from each group in turn
+    name: str = ""  # if it was taught one
 
-    def name(self, n_words: int = 5) -> str:
-        return " ".join([f"#{self.number}", *self.substitutes[:n_words]])
+    def heading(self, n_words: int = 5) -> str:
+        """With that many substitutes, unless it has a name."""
+        if self.number == NO_SENSE:
+            return self.name
+        return " ".join([f"#{self.number}", *([self.name] if self.name else self.substitutes[:n_words])])
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,16 @@ class Step:
     after: str
     change: float
     shift: Shift
+
+
+class Cited(NamedTuple):
+    """An occurrence as a reader gets it."""
+
+    row: UsageRow
+    passage: Span  # of the row's text
+    is_cut: tuple[bool, bool]  # whether the passage starts, and whether it ends, in the middle of a sentence
+    likeness: float = 0  # to the other occurrences of its sense
+    rank: int | None = None  # among the sense's typical examples, if it is one
 
 
 class Sampled(NamedTuple):
@@ -53,7 +69,7 @@ class WordUsage:
     word: str
     origin: str  # of its senses: `model`, `induced` from these sources, or `none`
     senses_of: str  # the word in whose list the senses are numbered: `rock` for `rocks`, unless that has its own
-    senses: list[SenseInUse]
+    senses: list[SenseInUse]  # by number, and last "none of these", if any are. Lists by sense have this order.
     forms: dict[str, int]  # how often each was found, the commonest first
     found: dict[str, int]  # by group, as are the next three: all its occurrences
     documents: dict[str, int]  # in which some were labelled
@@ -67,6 +83,7 @@ class WordUsage:
     p: float | None  # None if there are none
     n_unsure: int
     unsure: list[UsageRow]  # the least sure first
+    concordance: list[Cited] = field(repr=False, compare=False)  # all that were labelled, or a sample of very many
     q: float | None = None  # p, corrected for the number of words
     sampled: Sampled | None = field(default=None, repr=False, compare=False)  # only where it was asked for
 
@@ -77,6 +94,20 @@ class WordUsage:
     @property
     def n_labelled(self) -> int:
         return sum(map(sum, self.counts.values()))
+
+    def index_of(self, number: int) -> int:
+        """Where a sense is in the lists by sense."""
+        return [sense.number for sense in self.senses].index(number)
+
+    @property
+    def unplaced(self) -> dict[str, int]:
+        """By group, the occurrences that have none of the word's senses."""
+        has_any = self.senses[-1].number == NO_SENSE
+        return {group: counts[-1] if has_any else 0 for group, counts in self.counts.items()}
+
+    @property
+    def n_unplaced(self) -> int:
+        return sum(self.unplaced.values())
 
     @property
     def significant(self) -> bool:
@@ -103,11 +134,14 @@ class WordUsage:
 
     @property
     def senses_in_use(self) -> list[SenseInUse]:
-        """Those that occur, the commonest first."""
-        totals = {
-            sense.number: sum(counts[sense.number - 1] for counts in self.counts.values()) for sense in self.senses
-        }
-        return sorted((sense for sense in self.senses if totals[sense.number]), key=lambda sense: -totals[sense.number])
+        """Those that occur, the commonest first, and "none of these" last."""
+        totals = map(sum, zip(*self.counts.values(), strict=True))
+        in_use = [(sense, total) for sense, total in zip(self.senses, totals, strict=True) if total]
+        return [sense for sense, _ in sorted(in_use, key=lambda item: (item[0].number == NO_SENSE, -item[1]))]
+
+    @property
+    def n_senses_in_use(self) -> int:
+        return sum(sense.number != NO_SENSE for sense in self.senses_in_use)
 
     @property
     def shares(self) -> dict[str, list[float]]:

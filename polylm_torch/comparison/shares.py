@@ -33,6 +33,10 @@ class Tally(NamedTuple):
     def joined(cls, tallies: Iterable["Tally"]) -> "Tally":
         return cls._make(map(sum, zip(*tallies, strict=True)))
 
+    def of_first(self, k: int) -> "Tally":
+        """Without the later senses, which must have no occurrences."""
+        return Tally(self.n_documents, self.counts[:k], self.products[:k, :k])
+
     @property
     def size(self) -> int:
         return int(self.counts.sum())
@@ -52,7 +56,7 @@ class Shift:
     interval: list[float]
     shares_before: list[float]
     shares_after: list[float]
-    gained: list[int]  # the senses whose share has surely risen, from 1
+    gained: list[int]  # the senses whose share has surely risen, by their numbers
     lost: list[int]
 
     @property
@@ -64,10 +68,12 @@ class Shift:
 class Shares:
     """Of one word."""
 
-    def __init__(self, tallies: Mapping[str, Tally]) -> None:
+    def __init__(self, tallies: Mapping[str, Tally], compared: Iterable[str], numbers: Sequence[int]) -> None:
+        """`compared` has the groups that take part in shifts, in their order. `numbers` has those of the senses."""
+        self._numbers = np.array(numbers)
         self._tallies = tallies
         self._clustering = _clustering(tallies.values())
-        self.groups = [group for group, tally in tallies.items() if tally.size]
+        self.groups = [group for group in compared if tallies[group].size]
 
     def intervals(self, group: str) -> np.ndarray:
         """[K, 2]"""
@@ -108,8 +114,8 @@ class Shares:
             interval=[least, most],
             shares_before=before.shares.tolist(),
             shares_after=after.shares.tolist(),
-            gained=(np.flatnonzero(lows > 0) + 1).tolist(),
-            lost=(np.flatnonzero(highs < 0) + 1).tolist(),
+            gained=self._numbers[lows > 0].tolist(),
+            lost=self._numbers[highs < 0].tolist(),
         )
 
     def _joined(self, groups: Sequence[str]) -> Tally:

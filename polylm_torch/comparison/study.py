@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
+from polylm_torch.comparison.concordance import MOST_CITED, fair_share
 from polylm_torch.comparison.counts import Counts, Lottery
-from polylm_torch.comparison.labelling import Labeller
+from polylm_torch.comparison.labelling import label
 from polylm_torch.comparison.results import Comparison, GroupSize, WordUsage
-from polylm_torch.comparison.rows import Cell, carried_names
+from polylm_torch.comparison.rows import Cell, carried_names, cells_of
 from polylm_torch.comparison.sources import Corpora, GroupedTable, Sources
 from polylm_torch.comparison.statistics import false_discovery_rates
 from polylm_torch.comparison.summary import Setting, WordSummary
@@ -34,6 +36,11 @@ _LEAST_IN_TWO_GROUPS = 10
 _MANY_OCCURRENCES = 10_000  # to label, from which a sample is suggested
 
 
+class Studied(NamedTuple):
+    comparison: Comparison
+    model: SenseModel  # with the senses that were made for it
+
+
 @dataclass(frozen=True)
 class Study:
     words: Sequence[str] = ()
@@ -43,7 +50,7 @@ class Study:
     seed: int = 0
     keep_vectors: bool = False
 
-    def run(self, model: SenseModel, sources: Sources, takers: Sequence[RowTaker] = ()) -> Comparison:
+    def run(self, model: SenseModel, sources: Sources, takers: Sequence[RowTaker] = ()) -> Studied:
         """Each of the `takers` is given the row of every occurrence that is labelled, in the order of the text."""
         asked = self._entries(model, sources)
         sample = self.sample or (SAMPLE_OF_FREQUENT if isinstance(sources, Corpora) and not self.words else None)
@@ -59,33 +66,35 @@ class Study:
         census = sources.census(model)
         groups = sources.groups(model)
         timeline = sources.grouping.timeline(groups)
+        if timeline:
+            groups = timeline.in_order(groups)
         columns = carried_names(census.columns)
         if census.left_out:
             log.warning("%s", f"documents left out: {census.n_left_out:,}, such as {census.left_out[0]}")
 
         with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
             induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))
-            if induced:
-                model = induced.model.on(model.device, model.network.precision)
-            setting = Setting(model, groups, timeline, census, counts, Lottery(self.seed, "kept"), self.seed)
-            summaries = {entry: WordSummary(entry, setting) for entry in entries}
-            labeller = Labeller(model, induced)
-            with _labelling_progress(counts, sample) as progress:
-                for some in labeller.label(counts.sample if sample else sources.occurrences(entries, model)):
-                    for labelled in some:
-                        summaries[labelled.occurrence.entry].add(labelled)
-                        if takers:
-                            row = labeller.full_row(labelled).cells(columns)
-                            for take in takers:
-                                take(row)
-                    progress.advance(len(some))
+        if induced:
+            model = induced.model.on(model.device, model.network.precision)
+        most_cited = fair_share([counts.n_to_label(entry) for entry in entries], MOST_CITED)
+        setting = Setting(model, groups, timeline, census, counts, Lottery(self.seed, "kept"), most_cited, self.seed)
+        summaries = {entry: WordSummary(entry, setting) for entry in entries}
+        with _labelling_progress(counts, sample) as progress:
+            for some in label(model, counts.sample if sample else sources.occurrences(entries, model)):
+                for labelled in some:
+                    summaries[labelled.occurrence.entry].add(labelled)
+                    if takers:
+                        row = cells_of(labelled.row._asdict(), columns)
+                        for take in takers:
+                            take(row)
+                progress.advance(len(some))
 
         namer = induced.namer if induced else Namer(model)
         newly_induced = induced.used if induced else {}
         usages = [summaries.pop(x).usage(namer, x.name in newly_induced, self.keep_vectors) for x in entries]
         is_text = isinstance(sources, Corpora)
         n_words = {group: census.words[group].total() if is_text else None for group in groups}
-        return Comparison(
+        comparison = Comparison(
             groups,
             sizes={group: GroupSize(census.n_documents[group], n_words[group]) for group in groups},
             timeline=timeline,
@@ -98,6 +107,7 @@ class Study:
             skipped=sources.skipped if isinstance(sources, GroupedTable) else [],
             doubtful=sources.doubtful if isinstance(sources, GroupedTable) else [],
         )
+        return Studied(comparison, model)
 
     def _entries(self, model: SenseModel, sources: Sources) -> list[Entry]:
         listed = entries_for(self.words, model)
@@ -129,7 +139,7 @@ class Study:
 
     def _induce(self, model: SenseModel, sources: Sources, counts: dict[Entry, int], scratch: Path) -> Induced | None:
         def needs_senses(entry: Entry) -> bool:
-            return model.n_senses(entry.word_in(model)) == 1 or entry.borrows_senses
+            return not model.has_senses(entry.word_in(model)) or entry.borrows_senses
 
         least = LEAST_GIVEN if isinstance(sources, GroupedTable) else LEAST_OCCURRENCES
         needy = {entry: n for entry, n in counts.items() if n >= least and (self.induce or needs_senses(entry))}

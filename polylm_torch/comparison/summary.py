@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from torch import Tensor
 from polylm_torch.comparison import statistics
 from polylm_torch.comparison.census import Census
 from polylm_torch.comparison.collocates import collocates
+from polylm_torch.comparison.concordance import N_EXAMPLES, Concordance, typical
 from polylm_torch.comparison.counts import Counts, Lottery
 from polylm_torch.comparison.grouping import Timeline
 from polylm_torch.comparison.labelling import Labelled
@@ -23,17 +23,15 @@ from polylm_torch.comparison.shares import Shares, Tally
 from polylm_torch.comparison.statistics import Meanings
 from polylm_torch.induction.naming import Example, Namer
 from polylm_torch.inference.meaning import Vectors
+from polylm_torch.model.centres import NO_SENSE
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.sampling import Sampler
 from polylm_torch.sense_model import SenseModel
-
-N_EXAMPLES = 12  # of each sense, and of unsure occurrences
 
 _KEPT_A_GROUP = 500  # occurrences, for the change score and the examples
 _KEPT_IN_ALL = 4000
 _OF_SUBSTITUTES = 2 / 3  # in the change score. On DWUG EN they do better than meaning vectors alone.
 _LEAST_FOR_SUBSTITUTES = 10
-_SHORTEST_GOOD_EXAMPLE = 40  # characters
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Setting:
     census: Census
     counts: Counts
     lottery: Lottery
+    most_cited: int  # occurrences of a word
     seed: int
 
 
@@ -63,21 +62,23 @@ class WordSummary:
         self._setting = setting
         self._model = setting.model
         self._word = entry.word_in(setting.model)
+        self._n_senses = setting.model.n_senses(self._word)  # in the counts, "none of these" follows them
         self._document: tuple[str, str, int] | None = None  # whose occurrences are coming, with their counts
-        self._of_document = np.zeros((1, setting.model.n_senses(self._word)), np.int64)
+        self._of_document = np.zeros((1, self._n_senses + 1), np.int64)
         self._tallies = dict.fromkeys(setting.groups, Tally.of_documents(self._of_document))
         self._kept = Sampler[_Kept]()
+        self._concordance = Concordance(setting.most_cited)
         self._least_sure = Sampler[UsageRow]()
         self._n_unsure = 0
 
     def add(self, labelled: Labelled) -> None:
         """The occurrences of a document must come together."""
         occurrence = labelled.occurrence
-        row = labelled.row(occurrence.passage)
+        row = labelled.in_passage
         if occurrence.paragraph.document.key != self._document:
             self._end_document()
             self._document = occurrence.paragraph.document.key
-        self._of_document[0, row.sense - 1] += 1
+        self._of_document[0, self._n_senses if row.sense == NO_SENSE else row.sense - 1] += 1
         if row.unsure:
             self._n_unsure += 1
             self._least_sure.offer(None, N_EXAMPLES, -row.probability, row)
@@ -85,6 +86,7 @@ class WordSummary:
         luck = self._setting.lottery.luck(occurrence)
         kept = _Kept(luck, row, self._document, labelled.r.half(), labelled.meaning.half())
         self._kept.offer(row.group, size, luck, kept)
+        self._concordance.offer(labelled, luck)
 
     def _end_document(self) -> None:
         if self._document:
@@ -105,7 +107,11 @@ class WordSummary:
         to_compare = _by_group(kept, self._with_substitutes(Vectors(r, vectors), namer)) if is_compared else {}
         judged = statistics.judged_groups(meanings)
         order = setting.timeline.times if setting.timeline else setting.groups
-        shares = Shares({group: self._tallies[group] for group in order})
+        numbers = list(range(1, self._n_senses + 1))
+        if any(tally.counts[-1] for tally in self._tallies.values()):
+            numbers.append(NO_SENSE)
+        tallies = {group: tally.of_first(len(numbers)) for group, tally in self._tallies.items()}
+        shares = Shares(tallies, order, numbers)
         found = {group: setting.counts.found[self._entry, group] for group in setting.groups}
         weights = {group: found[group] / len(of_group.vectors) for group, of_group in meanings.items()}
         has_senses = self._model.has_senses(self._word)
@@ -113,11 +119,11 @@ class WordSummary:
             word=self._entry.name,
             origin="induced" if is_induced else "model" if has_senses else "none",
             senses_of=self._word if has_senses else self._entry.name,
-            senses=self._senses(rows, Vectors(r, vectors), weights, namer, is_induced),
+            senses=self._senses(numbers, rows, Vectors(r, vectors), weights, namer, is_induced),
             forms=setting.counts.forms.of(self._entry.name),
             found=found,
-            documents={group: tally.n_documents for group, tally in self._tallies.items()},
-            counts={group: tally.counts.tolist() for group, tally in self._tallies.items()},
+            documents={group: tally.n_documents for group, tally in tallies.items()},
+            counts={group: tally.counts.tolist() for group, tally in tallies.items()},
             intervals={group: shares.intervals(group).tolist() for group in setting.groups},
             change=statistics.change(list(to_compare.values())) if is_compared else None,
             within=statistics.within(list(to_compare.values())) if is_compared else None,
@@ -127,6 +133,7 @@ class WordSummary:
             steps=_steps(shares, to_compare) if setting.timeline else [],
             n_unsure=self._n_unsure,
             unsure=sorted(self._least_sure.items(), key=lambda row: (row.probability, row.text)),
+            concordance=self._concordance.cited(setting.groups),
             sampled=Sampled(rows, vectors.numpy()) if keep_vectors else None,
         )
 
@@ -138,22 +145,27 @@ class WordSummary:
         return torch.cat([(1 - _OF_SUBSTITUTES) ** 0.5 * vectors.meaning, _OF_SUBSTITUTES**0.5 * bags], 1).numpy()
 
     def _senses(
-        self, rows: list[UsageRow], vectors: Vectors, weights: dict[str, float], namer: Namer, is_induced: bool
+        self,
+        numbers: list[int],
+        rows: list[UsageRow],
+        vectors: Vectors,
+        weights: dict[str, float],
+        namer: Namer,
+        is_induced: bool,
     ) -> list[SenseInUse]:
-        numbers = range(1, self._model.n_senses(self._word) + 1)
         memberships = torch.tensor(numbers)[:, None] == torch.tensor([row.sense for row in rows])
         stored = self._model.stored_substitutes(self._word)
-        # A text can use a sense in a way of its own, as the Bible does `host`. So it is named anew, if it can be.
+        # A text can use a sense in a way of its own. So it is named anew, if it can be.
         examples = [Example(row.text, row.start, row.end) for row in rows]
-        names = stored if is_induced else namer.names(self._entry.lemma, examples, vectors.r, memberships)
+        in_text = namer.names(self._entry.lemma, examples, vectors.r, memberships)
         senses = []
-        for number, is_member, name in zip(numbers, memberships, names, strict=True):
-            if number <= len(stored) and is_member.sum() < _LEAST_FOR_SUBSTITUTES:
-                name = stored[number - 1]
+        for number, is_member, substitutes in zip(numbers, memberships, in_text, strict=True):
+            if 1 <= number <= len(stored) and (is_induced or is_member.sum() < _LEAST_FOR_SUBSTITUTES):
+                substitutes = stored[number - 1]
             own_rows = [row for row in rows if row.sense == number]
             company = collocates(own_rows, weights, self._setting.census.frequencies, self._model.stream.language)
-            typical = _typical(own_rows, vectors.meaning[is_member], self._setting.groups)
-            senses.append(SenseInUse(number, name, company, typical))
+            best = [own_rows[index] for index in typical(own_rows, vectors.meaning[is_member], self._setting.groups)]
+            senses.append(SenseInUse(number, substitutes, company, best, self._model.sense_name(self._word, number)))
         return senses
 
 
@@ -175,15 +187,3 @@ def _steps(shares: Shares, meanings: dict[str, Meanings]) -> list[Step]:
         (before,), (after,) = shift.before, shift.after
         steps.append(Step(before, after, statistics.change([meanings[before], meanings[after]]), shift))
     return steps
-
-
-def _typical(rows: Sequence[UsageRow], meanings: Tensor, groups: Sequence[str]) -> list[UsageRow]:
-    """Those nearest to their mean, from each group in turn. A title or a fragment shows little, so it comes last."""
-    is_poor = torch.tensor([row.unsure or len(row.text) < _SHORTEST_GOOD_EXAMPLE for row in rows], dtype=torch.float32)
-    merits = meanings @ meanings.mean(0) - 2 * is_poor
-    by_group_and_text: dict[str, dict[str, UsageRow]] = {group: {} for group in groups}
-    for index in merits.argsort(descending=True, stable=True).tolist():
-        by_group_and_text[rows[index].group].setdefault(rows[index].text, rows[index])
-    rankings = sorted((by_text.values() for by_text in by_group_and_text.values()), key=len, reverse=True)
-    in_turn = chain.from_iterable(zip_longest(*rankings))
-    return [row for row in in_turn if row][:N_EXAMPLES]

@@ -112,11 +112,17 @@ class Paragraph:
         cuts = self._passage_cuts
         before, after = self._cuts_around(start, end)
         first, last = self.passage_at(start, end)
-        if first > cuts[before] or self.text[last : cuts[after]].strip():  # it is a part of a very long sentence
+        if any(self.cuts_sentence((first, last))):
             return first, last
         left = max(first - MARGIN, cuts[max(0, before - 1)])
         right = min(last + MARGIN, cuts[min(after + 1, len(cuts) - 1)])
         return self._at_spaces((left, right), (first, last))
+
+    def cuts_sentence(self, passage: Span) -> tuple[bool, bool]:
+        """Whether a passage starts, and whether it ends, in the middle of a very long sentence."""
+        first, last = passage
+        before, after = self._cuts_around(first, last)
+        return first > self._passage_cuts[before], bool(self.text[last : self._passage_cuts[after]].strip())
 
     def _cuts_around(self, start: int, end: int) -> tuple[int, int]:
         return bisect_right(self._passage_cuts, start) - 1, bisect_left(self._passage_cuts, end)

@@ -102,7 +102,7 @@ def _features(model: SenseModel, pairs: list[WicPair]) -> np.ndarray:
         for words, focus in sides
     ]
     r, meanings = meanings_of(model, occurrences)
-    qp = senses_from_vectors(model, occurrences, r, meanings)
+    qp = [choice.probabilities for choice in senses_from_vectors(model, occurrences, r, meanings)]
     same_sense = [first @ second for first, second in zip(qp[::2], qp[1::2], strict=True)]
     of_r, of_meanings = (F.cosine_similarity(x[::2], x[1::2]).numpy() for x in (r, meanings))
     return np.column_stack([of_r, same_sense, of_meanings])

@@ -9,27 +9,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.sense_model import SenseModel
+from polylm_torch.inference.likeness import Likeness
+from polylm_torch.model.centres import Centres
 
 LEAST_SHARE = 0.02  # of a word's occurrences, for a cluster to be a sense
 LEAST_SIZE = 2
+SHARPNESS = 4.0  # of the probabilities. With more they predict SemCor's senses hardly better, and are never unsure.
 
 _FIRST_CLUSTERS = 8  # more would be too small to measure their likeness
 _ROUNDS = 3  # of moving each occurrence to its nearest centre
-_SHARPNESS = 4.0  # of the probabilities. With more they predict SemCor's senses hardly better, and are never unsure.
 _LEAST_SPREAD = 0.01  # for occurrences that are nearly the same text
-
-
-class Likeness(NamedTuple):
-    """The cosine between two clusters' centres from which they are one sense."""
-
-    coarse: float
-    fine: float
-
-
-_IN_ENGLISH = Likeness(coarse=0.67, fine=0.75)
-# The space is centred on English, so all vectors of another language share a direction.
-_IN_OTHER_LANGUAGES = Likeness(coarse=0.8, fine=0.87)
 
 
 class Clusters(NamedTuple):
@@ -50,10 +39,6 @@ class Clusters(NamedTuple):
         return self.members @ F.one_hot(torch.tensor(self.groups)).float()
 
 
-def likeness_for(model: SenseModel) -> Likeness:
-    return _IN_ENGLISH if model.stream.language == "en" else _IN_OTHER_LANGUAGES
-
-
 def cluster(meanings: Tensor, likeness: Likeness, most: int) -> Clusters:
     """As many senses as there seem to be, up to `most`."""
     members = _first_clusters(meanings, _FIRST_CLUSTERS, fewest=1)
@@ -68,11 +53,19 @@ def cluster_into(meanings: Tensor, n: int) -> Clusters:
     return Clusters(members, list(range(members.shape[1])))
 
 
-def sharpened_centres(meanings: Tensor, members: Tensor) -> Tensor:
-    """[k, M], so long that their products with a meaning vector are logits. They are saved in float16."""
-    centres = F.normalize(members.T @ meanings)
-    spread = 1 - (meanings * (members @ centres)).sum(1).mean()
-    return (centres * _SHARPNESS / spread.clamp(min=_LEAST_SPREAD)).half()
+def centres_of(meanings: Tensor, members: Tensor, likeness: Likeness) -> Centres:
+    """Of clusters, with no taught examples."""
+    sizes = members.sum(0)
+    means = members.T @ meanings / sizes[:, None]
+    spread = 1 - sizes @ means.norm(dim=1) / sizes.sum()
+    return centres_at(means, sizes, max(float(spread), _LEAST_SPREAD), likeness)
+
+
+def centres_at(means: Tensor, sizes: Tensor, spread: float, likeness: Likeness) -> Centres:
+    """`spread` is the mean cosine distance of occurrences from their centre."""
+    stretch = SHARPNESS / spread / means.norm(dim=1)
+    weights = (means * stretch[:, None]).half()
+    return Centres(weights, likeness.reach(means, sizes) * stretch, weights[:0], torch.empty(0, dtype=torch.long))
 
 
 def one_hot(labels: Tensor) -> Tensor:

@@ -12,13 +12,14 @@ import torch
 from torch import Tensor
 
 from polylm_torch.induction import inflection
-from polylm_torch.induction.clustering import Clusters, cluster, cluster_into, likeness_for, sharpened_centres
+from polylm_torch.induction.clustering import Clusters, centres_of, cluster, cluster_into
 from polylm_torch.induction.dividing import divide_at_both_levels
 from polylm_torch.induction.examples import Passage
 from polylm_torch.induction.linear_rule import linear_rule
 from polylm_torch.induction.naming import Example, Namer
-from polylm_torch.induction.surgery import NewSenses, add_entries, replace_senses
+from polylm_torch.induction.surgery import NewSenses, add_entries, replace_senses, with_room_for
 from polylm_torch.induction.vectors import StoredVectors, n_characters, stored_vectors
+from polylm_torch.inference.likeness import likeness_for
 from polylm_torch.inference.meaning import Vectors, space_of
 from polylm_torch.inference.passes import MASKED
 from polylm_torch.occurrences.entries import Entry
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 LEAST_OCCURRENCES = 20
 LEAST_GIVEN = 4  # where the sentences are given, as in a table
 
-_N_SLOTS = 128  # masked, on which a word's probability is kept as it was
+_N_SLOTS = 32  # masked, on which a word's probability is kept as it was
 _MOST_RESTING = 0.2  # of a word's occurrences
 
 
@@ -40,8 +41,6 @@ class Induced(NamedTuple):
     model: SenseModel  # on the CPU
     used: dict[str, int]  # the occurrences from which each word got its senses
     too_rare: dict[str, int]  # the other words, which stay as they were
-    occurrences: list[Occurrence]  # that were read
-    vectors: StoredVectors  # of those, for as long as the scratch folder is there
     namer: Namer
 
 
@@ -66,7 +65,7 @@ def induce(
         passages = inflection.with_extra_words(model, passages, {entry.name for entry in counts})
     if passages:
         log.info("%s", f"reading {len(passages):,} passages, with {n_characters(passages):,} characters")
-    stored = stored_vectors(model, [_as_own_words(passage) for passage in passages], scratch)
+    stored = stored_vectors(model, [as_own_words(passage) for passage in passages], scratch)
     occurrences = [occurrence for passage in passages for occurrence in passage]
     rows = defaultdict(list)
     for row, occurrence in enumerate(occurrences):
@@ -87,20 +86,30 @@ def induce(
                 senses[entry] = _senses(model, entry.lemma, examples, vectors, clusters, namer)
             progress.advance()
 
-    some_words = [passage[0] for passage in passages[:: 1 + len(passages) // _N_SLOTS]]
-    slots = vectors_of(model, some_words, MASKED)
-    grown = add_entries(model.on(), {entry: counts[entry] for entry in senses}, torch.Generator().manual_seed(seed))
+    some_words = [passage[0] for passage in passages]
     return Induced(
-        replace_senses(grown, {entry.name: new for entry, new in senses.items()}, slots),
+        with_senses(model, senses, counts, some_words, seed),
         used={entry.name: len(rows[entry]) for entry in senses},
         too_rare={entry.name: len(rows[entry]) for entry in counts if entry not in senses},
-        occurrences=occurrences,
-        vectors=stored,
         namer=namer,
     )
 
 
-def _as_own_words(passage: Passage) -> Passage:
+def with_senses(
+    model: SenseModel,
+    senses: Mapping[Entry, NewSenses],
+    counts: Mapping[Entry, int],
+    words: Sequence[Occurrence],
+    seed: int,
+) -> SenseModel:
+    """A new model, on the CPU. In the slots of `words`, each entry stays as likely as it was."""
+    slots = vectors_of(model, words[:: 1 + len(words) // _N_SLOTS], MASKED)
+    roomy = with_room_for(model.on(), max((len(new.shares) for new in senses.values()), default=1))
+    grown = add_entries(roomy, {entry: counts[entry] for entry in senses}, torch.Generator().manual_seed(seed))
+    return replace_senses(grown, {entry.name: new for entry, new in senses.items()}, slots)
+
+
+def as_own_words(passage: Passage) -> Passage:
     """They are read as they will be once they have senses, and borrow none."""
     return [occurrence._replace(entry=occurrence.entry._replace(lender=None)) for occurrence in passage]
 
@@ -153,7 +162,7 @@ def _senses(
     names = namer.names(word, examples, vectors.r, both_levels.T > 0)
     return NewSenses(
         *linear_rule(vectors.r, clusters.members),
-        centres=sharpened_centres(vectors.meaning, clusters.members) if model.judges_by_meaning else None,
+        centres=centres_of(vectors.meaning, clusters.members, likeness_for(model)) if model.judges_by_meaning else None,
         substitutes=names[:n_fine],
         groups=clusters.groups,
         coarse_substitutes=names[n_fine:],

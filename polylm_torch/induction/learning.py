@@ -14,7 +14,7 @@ from torch import Tensor
 from polylm_torch.errors import InputError
 from polylm_torch.induction.clustering import one_hot
 from polylm_torch.inference.meaning import read_mixed, standard_space
-from polylm_torch.inference.passes import usual_reading
+from polylm_torch.inference.passes import MASKED, VISIBLE
 from polylm_torch.model.meaning import MeaningSpace
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.sampling import Sampler, luck_of
@@ -90,7 +90,7 @@ def _require_enough(members: Iterable[Tensor], width: int) -> None:
 
 
 def _read(model: SenseModel, occurrences: Sequence[Occurrence]) -> tuple[MeaningSpace, Tensor]:
-    reading = usual_reading(model)
+    reading = VISIBLE if model.reads_visible else MASKED  # in long windows, which a table's usages share
     some = occurrences[:: 1 + len(occurrences) // _USAGES_TO_STANDARDISE]
     space = standard_space(model, queries_of(model, some, reading), reading)
     mixed = torch.empty(len(occurrences), model.config.embedding_size)

@@ -31,8 +31,9 @@ def linear_rule(vectors: Tensor, members: Tensor) -> Rule:
     centres = members.T @ vectors / members.sum(0)[:, None] - mean
     residuals = vectors - mean - members @ centres
     within = residuals.T @ residuals / len(vectors)
-    # The second term is for occurrences that are nearly the same text, and leave no variance.
-    variance = within.diagonal().mean() + 1e-4 * centres.square().mean() + 1e-12
+    # The second term is for a few examples, or occurrences that are nearly the same text, which leave no variance.
+    n_spare = len(vectors) - len(shares)
+    variance = within.diagonal().mean() + (1e-4 + 1 / (1 + n_spare)) * centres.square().mean() + 1e-12
     shifts = torch.linalg.solve(within + SHRINKAGE * variance * torch.eye(D), centres.T).T
     biases = shares.log() - (shifts * (mean + centres / 2)).sum(1)
     return Rule(shares, SOFTNESS * shifts, SOFTNESS * biases)

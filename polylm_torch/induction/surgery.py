@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from polylm_torch.model.senses import sense_table
+from polylm_torch.model.centres import Centres
+from polylm_torch.model.senses import sense_table, with_slots
 from polylm_torch.occurrences.entries import Entry
-from polylm_torch.sense_model import SenseModel, build_network, new_network
+from polylm_torch.sense_model import BY_TOKEN, SenseModel, build_network, new_network
 from polylm_torch.text.vocabulary import NEVER_PREDICTED, Vocabulary
 
 
@@ -29,10 +30,11 @@ class NewSenses(NamedTuple):
     shares: Tensor  # [k]
     embedding_shifts: Tensor  # [k, D]
     bias_shifts: Tensor  # [k]
-    centres: Tensor | None  # [k, M], unless the senses are to be read from r
+    centres: Centres | None  # unless the senses are to be read from r
     substitutes: list[list[str]]
     groups: list[int]  # the coarse sense of each
     coarse_substitutes: list[list[str]]
+    names: list[str] | None = None  # of the coarse senses, if they were taught
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class RowMap:
             [tensors["embeddings"][:1], tensors["embeddings"][self.sources] * kept[:, None]]
         )
         result["biases"] = tensors["biases"][self.sources - 1] * kept
-        for key in {"sense_weights", "mean_qp", "mean_qd"} & tensors.keys():
+        for key in tensors.keys() & BY_TOKEN:
             result[key] = torch.cat([tensors[key], tensors[key].new_zeros(self.n_new_tokens, tensors[key].shape[1])])
         return result
 
@@ -140,17 +142,24 @@ def replace_senses(model: SenseModel, senses: Mapping[str, NewSenses], slots: Te
 
 
 def _with_descriptions(vocabulary: Vocabulary, senses: Mapping[str, NewSenses]) -> Vocabulary:
-    substitutes = dict(vocabulary.substitutes)
-    groups = dict(vocabulary.groups)
-    coarse_substitutes = dict(vocabulary.coarse_substitutes)
-    for word, new in senses.items():
-        substitutes[word] = new.substitutes
-        groups.pop(word, None)
-        coarse_substitutes.pop(word, None)
-        if len(new.coarse_substitutes) < len(new.substitutes):
-            groups[word] = new.groups
-            coarse_substitutes[word] = new.coarse_substitutes
-    return replace(vocabulary, substitutes=substitutes, groups=groups, coarse_substitutes=coarse_substitutes)
+    grouped = {word: new for word, new in senses.items() if len(new.coarse_substitutes) < len(new.substitutes)}
+    described = replace(
+        vocabulary,
+        substitutes={word: new.substitutes for word, new in senses.items()},
+        groups={word: new.groups for word, new in grouped.items()},
+        coarse_substitutes={word: new.coarse_substitutes for word, new in grouped.items()},
+        names={word: new.names for word, new in senses.items() if new.names},
+    )
+    return vocabulary.undescribed(senses).described_as(described)
+
+
+def with_room_for(model: SenseModel, n_senses: int) -> SenseModel:
+    """One in which a word can have so many."""
+    if n_senses <= model.config.max_senses_per_word:
+        return model
+    weights = model.weights | {key: with_slots(model.weights[key], n_senses) for key in BY_TOKEN}
+    config = replace(model.config, max_senses_per_word=n_senses)
+    return replace(model, network=build_network(config, model.vocabulary, weights))
 
 
 def split_senses(model: SenseModel, splits: Mapping[int, Split]) -> Grown:

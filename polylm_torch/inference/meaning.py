@@ -1,6 +1,7 @@
 """Meaning vectors, and the senses that are read from them. docs/meaning.md explains them."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -40,11 +41,7 @@ def space_of(model: SenseModel) -> MeaningSpace:
 
 def standard_space(model: SenseModel, queries: Sequence[Query], reading: Reading) -> MeaningSpace:
     """The one in which these words have a mean of 0 and a deviation of 1, in each layer and dimension."""
-
-    def views(network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:
-        return _at(_stages(network, tokens, lengths, positions), positions)
-
-    stages = read_vectors(model, list(map(_at_all_its_pieces, queries)), reading, views)
+    stages = read_vectors(model, list(map(_at_all_its_pieces, queries)), reading, _every_stage)
     return MeaningSpace.standardising(stages, ends_in_a_head=model.stream.has_pieces)
 
 
@@ -58,12 +55,6 @@ def read_mixed(
     model: SenseModel, space: MeaningSpace, queries: Sequence[Query], reading: Reading
 ) -> tuple[Tensor, Tensor]:
     """r, and the mix of layers that the space's map takes. Both are [N, D]."""
-
-    def views(network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:
-        stages = _stages(network, tokens, lengths, positions)
-        of_windows = _window_means(stages[WINDOW_STAGE], lengths)[positions // tokens.shape[1]]
-        return [stages[-1], space.mix(_at(stages, positions), of_windows)]
-
     if not queries:
         return torch.empty(0, len(space.offset)), torch.empty(0, len(space.offset))
     # r is read at a word's first piece, and its meaning at all of them. The two questions share a pass.
@@ -73,15 +64,20 @@ def read_mixed(
         if reading.is_visible and len(query.slot) > len(query.read_at):
             rows_of_meanings[row] = len(asked)
             asked.append(_at_all_its_pieces(query))
-    vectors = read_vectors(model, asked, reading, views)
+    vectors = read_vectors(model, asked, reading, partial(_r_and_mix, space))
     return vectors[: len(queries), 0], vectors[rows_of_meanings, 1]
 
 
-def centre_probabilities(model: SenseModel, word: str, meanings: Tensor) -> np.ndarray:
-    """[N, k]: of a word's fine senses, by the likeness of meaning vectors to their centres."""
-    centres = model.centres[word].float()
-    shares = model.network.mean_qp[model.vocabulary.id(word), : len(centres)].float().cpu()
-    return (meanings @ centres.T + shares.log()).softmax(1).numpy()
+def _every_stage(network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:
+    return _at(_stages(network, tokens, lengths, positions), positions)
+
+
+def _r_and_mix(
+    space: MeaningSpace, network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor
+) -> list[Tensor]:
+    stages = _stages(network, tokens, lengths, positions)
+    of_windows = _window_means(stages[WINDOW_STAGE], lengths)[positions // tokens.shape[1]]
+    return [stages[-1], space.mix(_at(stages, positions), of_windows)]
 
 
 def _stages(network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:

@@ -6,6 +6,7 @@ number of threads can ask at once, even while it is being trained.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.errors import InputError
+from polylm_torch.inference.workers import run_jobs
 from polylm_torch.model.batch import pad_rows
 from polylm_torch.model.contextualisers.base import at_positions
 from polylm_torch.model.polylm import PolyLM
@@ -45,17 +47,21 @@ class Reading(NamedTuple):
 
     is_visible: bool = False  # then the words of a window share its one pass
     tokens_a_mask: int | None = None  # several are masked in one pass, one in so many tokens at most
+    visible_window: int = 64  # the most tokens, for a model whose words stay visible. Twice that scores no better.
 
     @property
     def shares_passes(self) -> bool:
-        return self != MASKED
+        return self.is_visible or self.tokens_a_mask is not None
 
 
 MASKED = Reading()  # each word has a pass of its own
 VISIBLE = Reading(is_visible=True)
+# Through a map, half the window tells senses apart as well: an AUC of 68.6 against 68.9 on SemCor.
+VISIBLE_NEARBY = Reading(is_visible=True, visible_window=32)
 MASKED_TOGETHER = Reading(tokens_a_mask=8)  # which costs 0.2 AVG on SemCor, for a fifth of the work
 
 # From a network, rows of ids [B, L], their lengths and flat positions [T], to one or more tensors [T, width].
+# One that a command uses under torchrun must pickle.
 Views = Callable[[PolyLM, Tensor, Tensor, Tensor], list[Tensor]]
 
 
@@ -64,10 +70,19 @@ class _Pass(NamedTuple):
     queries: list[int]  # the indices of those that it answers
 
 
+class _Inputs(NamedTuple):
+    """Of a batch of passes."""
+
+    tokens: Tensor
+    lengths: Tensor
+    positions: Tensor
+    starts: Tensor  # of each query's own among the positions
+
+
 def usual_reading(model: SenseModel, separately: bool = True) -> Reading:
     """That in which the model's senses are read."""
     if model.reads_visible:
-        return VISIBLE
+        return VISIBLE_NEARBY if model.has_map else VISIBLE
     return MASKED if separately else MASKED_TOGETHER
 
 
@@ -120,31 +135,41 @@ def collected(batches: Iterable[tuple[list[int], Tensor]], n: int, dtype: torch.
     return vectors
 
 
-@torch.no_grad()
 def vector_batches(
     model: SenseModel, queries: Sequence[Query], reading: Reading, views: Views = contextual_vector
 ) -> Iterator[tuple[list[int], Tensor]]:
     """`read_vectors` a batch at a time, each with the indices of its queries, for callers that cannot hold them all."""
-    mask = model.vocabulary.mask_id
     if not reading.is_visible:
-        queries = [_with_one_token_to_mask(query, mask) for query in queries]
-    for batch in _in_batches(_passes(queries, reading), _batch_tokens(model)):
-        tokens, lengths = pad_rows([one_pass.ids for one_pass in batch], *model.vocabulary.frame_ids)
-        positions: list[int] = []
-        starts = []  # of each query's own among the positions
-        for row, one_pass in enumerate(batch):
-            first = row * tokens.shape[1] + 1
-            for index in one_pass.queries:
-                starts.append(len(positions))
-                positions += (first + column for column in queries[index].read_at)
-        if not reading.is_visible:
-            tokens.view(-1)[positions] = mask
-        inputs = (tensor.to(model.device) for tensor in (tokens, lengths, torch.tensor(positions)))
-        vectors = torch.stack([view.float() for view in views(model.network, *inputs)], 1).cpu()
-        if len(positions) > len(starts):
-            means = F.embedding_bag(torch.arange(len(positions)), vectors.flatten(1), torch.tensor(starts), mode="mean")
-            vectors = means.view(len(starts), *vectors.shape[1:])
+        queries = [_with_one_token_to_mask(query, model.vocabulary.mask_id) for query in queries]
+    batches = list(_in_batches(_passes(queries, reading), _batch_tokens(model)))
+    jobs = (partial(_read_batch, views, _inputs(model, batch, queries, reading)) for batch in batches)
+    for batch, vectors in zip(batches, run_jobs(model, jobs), strict=True):
         yield [index for one_pass in batch for index in one_pass.queries], vectors
+
+
+def _inputs(model: SenseModel, batch: Sequence[_Pass], queries: Sequence[Query], reading: Reading) -> _Inputs:
+    tokens, lengths = pad_rows([one_pass.ids for one_pass in batch], *model.vocabulary.frame_ids)
+    positions: list[int] = []
+    starts = []
+    for row, one_pass in enumerate(batch):
+        first = row * tokens.shape[1] + 1
+        for index in one_pass.queries:
+            starts.append(len(positions))
+            positions += (first + column for column in queries[index].read_at)
+    if not reading.is_visible:
+        tokens.view(-1)[positions] = model.vocabulary.mask_id
+    return _Inputs(tokens, lengths, torch.tensor(positions), torch.tensor(starts))
+
+
+@torch.no_grad()
+def _read_batch(views: Views, inputs: _Inputs, network: PolyLM) -> Tensor:
+    tokens, lengths, positions, starts = inputs
+    on_device = (tensor.to(network.embeddings.device) for tensor in (tokens, lengths, positions))
+    vectors = torch.stack([view.float() for view in views(network, *on_device)], 1).cpu()
+    if len(positions) == len(starts):
+        return vectors
+    means = F.embedding_bag(torch.arange(len(positions)), vectors.flatten(1), starts, mode="mean")
+    return means.view(len(starts), *vectors.shape[1:])
 
 
 def _with_one_token_to_mask(query: Query, mask: int) -> Query:

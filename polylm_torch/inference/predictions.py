@@ -44,12 +44,12 @@ def disambiguation_probabilities(
     model: SenseModel, tokens: Sequence[int], queries: Sequence[Query]
 ) -> list[np.ndarray]:
     """qd of each token's own senses, with the token put in its query's slot."""
-
-    def qd(network: PolyLM, rows: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:
-        return [network.disambiguate(network.inventory(), rows, lengths, positions).q]
-
     with_tokens = [query.with_one_token(token) for query, token in zip(queries, tokens, strict=True)]
-    return _of_own_senses(model, tokens, read_vectors(model, with_tokens, VISIBLE, qd)[:, 0])
+    return _of_own_senses(model, tokens, read_vectors(model, with_tokens, VISIBLE, _qd)[:, 0])
+
+
+def _qd(network: PolyLM, tokens: Tensor, lengths: Tensor, positions: Tensor) -> list[Tensor]:
+    return [network.disambiguate(network.inventory(), tokens, lengths, positions).q]
 
 
 def _of_own_senses(model: SenseModel, tokens: Sequence[int], padded: Tensor) -> list[np.ndarray]:

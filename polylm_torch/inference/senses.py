@@ -29,6 +29,7 @@ class Neighbour:
     word: str
     sense: int  # from 1
     similarity: float  # cosine
+    name: str = ""  # if it was taught one
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,17 @@ class Sense:
     coarse: int = 1  # the number of the coarse sense that it is, or is a part of
     # Its fine senses, if the word has more of those than coarse ones.
     finer: list["Sense"] = field(default_factory=list)
+    name: str = ""  # if it was taught one
+
+    def summary(self) -> dict[str, object]:
+        """What the commands that make senses write for it, as JSON."""
+        figures = {"number": self.number, "name": self.name, "share": self.prior, "substitutes": self.substitutes}
+        return figures | {"finer": [sense.summary() for sense in self.finer]}
 
     def describe(self) -> str:
         head = f"{self.word}#{self.number}  {self.prior:4.0%}  "
-        lines = [" ".join(self.substitutes)] if self.substitutes else []
+        name = [f"[{self.name}]"] if self.name else []
+        lines = [" ".join([*name, *self.substitutes])] if name or self.substitutes else []
         if self.neighbours:
             lines.append("near " + " ".join(f"{other.word}#{other.sense}" for other in self.neighbours))
         lines += (f"fine #{x.number}  {x.prior:4.0%}  {' '.join(x.substitutes)}" for x in self.finer)
@@ -91,7 +99,8 @@ def _senses_of_token(model: SenseModel, token: int, space: "_Space", n_neighbour
     senses = []
     for slot, vector in enumerate(vectors.cpu().numpy()):
         typical = list(substitutes[slot]) if slot < len(substitutes) else []  # training may have added a sense
-        senses.append(Sense(word, slot + 1, float(shares[slot]), neighbours[slot], vector, typical, coarse[slot] + 1))
+        parts = word, slot + 1, float(shares[slot]), neighbours[slot], vector, typical, coarse[slot] + 1
+        senses.append(Sense(*parts, name=model.sense_name(word, slot + 1)))
     return senses
 
 
@@ -115,7 +124,7 @@ class _Space:
         if not n:
             return [[] for _ in vectors]
         rows, directions = self._candidates
-        names = self._model.vocabulary.sense_names
+        names = self._model.vocabulary.sense_keys
         lemma = lemma_of(word, self._language)
         most = min(len(rows), (n + _MOST_FORMS) * self._model.config.max_senses_per_word)
         top = (F.normalize(vectors) @ directions.T).topk(most)
@@ -126,7 +135,8 @@ class _Space:
                 other, number = names[row]
                 if len(found) < n and other not in found and lemma_of(other, self._language) != lemma:
                     numbers = self._model.sense_numbers(self._model.vocabulary.id(other))
-                    found[other] = Neighbour(other, numbers[number - 1] + 1, cosine)
+                    sense = numbers[number - 1] + 1
+                    found[other] = Neighbour(other, sense, cosine, self._model.sense_name(other, sense))
             answers.append(list(found.values()))
         return answers
 

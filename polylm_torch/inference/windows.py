@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from polylm_torch.inference.passes import Query, Reading
 from polylm_torch.sense_model import SenseModel
 
-# In tokens. On SemCor twice that scores no better, and a passage with nothing around it 0.7 AVG worse.
-VISIBLE_WINDOW = 64
 # The share of a window whose words all get that same window, where passes are shared.
 _VISIBLE_MIDDLE = 0.5
 _PASSAGE_MIDDLE = 0.65
@@ -30,9 +28,9 @@ def window_around(
     """
     length = model.config.max_seq_len
     if model.reads_visible and passage:
-        kept = _passage_window(len(ids), slot.start, min(length, VISIBLE_WINDOW), passage)
+        kept = _passage_window(len(ids), slot.start, min(length, reading.visible_window), passage)
     elif model.reads_visible:
-        kept = _shared_window(len(ids), slot.start, min(length, VISIBLE_WINDOW), _VISIBLE_MIDDLE)
+        kept = _shared_window(len(ids), slot.start, min(length, reading.visible_window), _VISIBLE_MIDDLE)
     elif reading.tokens_a_mask:
         kept = _shared_window(len(ids), slot.start, length, _MASKED_MIDDLE)
     else:

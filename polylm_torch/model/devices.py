@@ -38,7 +38,7 @@ def choose_precision(name: str, device: torch.device = CPU) -> torch.dtype:
     if name == "auto":
         return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
     if name not in PRECISIONS:
-        raise InputError(f"the precision is one of {', '.join(PRECISIONS)} and auto, not {name!r}")
+        raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, auto and fast, not {name!r}")
     if name == "int8" and device.type != "cpu":
         raise InputError(f"int8 is for a CPU, not for {device}; choose that device, or bfloat16")
     return PRECISIONS[name]

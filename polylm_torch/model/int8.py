@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from polylm_torch.errors import InputError
 from polylm_torch.model import ops
 from polylm_torch.model.contextualisers.bert import Bert, Dense, Layer, Output, SelfAttention, joined
-from polylm_torch.model.devices import has_numba
+from polylm_torch.model.devices import cpu_has, has_numba
 from polylm_torch.model.dropout import Dropout
 from polylm_torch.model.ops.cpu.gelu import gelu
 from polylm_torch.pickling import WithoutCaches
@@ -21,9 +21,14 @@ from polylm_torch.pickling import WithoutCaches
 _LARGEST_WEIGHT, _LARGEST_INPUT = 63, 255
 
 
+def pays(device: torch.device) -> bool:
+    """Other processors get oneDNN's plain loops."""
+    return device.type == "cpu" and cpu_has("avx2") and is_available()
+
+
 def use_int8(network: nn.Module) -> None:
     """The parameters stay as they are, so the model can still be saved. They are rounded once, on first use."""
-    if not _works():
+    if not is_available():
         raise InputError("this build of PyTorch has no int8 products; use the precision float32")
     for bert in [module for module in network.modules() if isinstance(module, Bert)]:
         *layers, (_, last) = bert.encoder.items()
@@ -56,7 +61,7 @@ class Product:
         return self.of_rounded(_rounded(x)).unflatten(0, x.shape[:-1])
 
     def of_rounded(self, x: Rounded) -> Tensor:
-        y = self._of_whole(x.whole)
+        y = self.of_whole(x.whole)
         if _uses_loops():
             _run("rescale_rows", y, x.ranges, self._terms)
             return y
@@ -68,12 +73,12 @@ class Product:
         """The widest vectors of a layer, for which one pass over memory in place of ten matters most."""
         if not _uses_loops():
             return _rounded(gelu(self.of_rounded(x)))
-        y = self._of_whole(x.whole)
+        y = self.of_whole(x.whole)
         result = _room_for(y)
         _run("round_gelu_of_rows", y, x.ranges, self._terms, *result)
         return result
 
-    def _of_whole(self, whole: Tensor) -> Tensor:
+    def of_whole(self, whole: Tensor) -> Tensor:
         return torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
@@ -148,10 +153,11 @@ class _Layer(WithoutCaches, nn.Module):
 
 
 @cache
-def _works() -> bool:
+def is_available() -> bool:
     """The two calls are private, so they must show once that they compute the formula."""
     x = torch.linspace(-1, 1, 64, dtype=torch.float32, device="cpu").view(8, 8)
     try:
-        return torch.allclose(Product(x, x[0])(x), x @ x.T + x[0], atol=0.1)
+        whole = torch.arange(64, dtype=torch.uint8, device="cpu").view(8, 8)
+        return torch.allclose(Product(x, x[0]).of_whole(whole), whole.float() @ x.T, atol=4)
     except (AttributeError, RuntimeError, TypeError):
         return False

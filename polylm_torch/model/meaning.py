@@ -45,6 +45,10 @@ class MeaningSpace:
     def width(self) -> int:
         return len(self.offset) if self.map is None else self.map.shape[1]
 
+    def equals(self, other: "MeaningSpace") -> bool:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return all(a is b if a is None or b is None else torch.equal(a, b) for a, b in pairs)
+
     def mix(self, of_words: Sequence[Tensor], of_windows: Tensor) -> Tensor:
         """[T, D], from each stage's vectors of some words and the means of their windows."""
         device = of_windows.device

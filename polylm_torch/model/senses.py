@@ -17,6 +17,11 @@ def sense_table(n_senses: Sequence[int], max_senses: int) -> Tensor:
     return (1 + counts.cumsum(0) - counts + slots) * (slots < counts)
 
 
+def with_slots(by_token: Tensor, max_senses: int) -> Tensor:
+    """[V, K], with unused slots added."""
+    return F.pad(by_token, (0, max_senses - by_token.shape[1]))
+
+
 class Senses(NamedTuple):
     """The K sense slots of each of some tokens."""
 

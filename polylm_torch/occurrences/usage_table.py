@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from polylm_torch.corpus.paragraphs import Document, Paragraph, paragraphs_of
+from polylm_torch.corpus.spreadsheets import unshielded
 from polylm_torch.corpus.tables import Cells, Columns, Row, as_typed, read_rows, row_name
 from polylm_torch.errors import HeaderError, InputError
 from polylm_torch.occurrences.entries import Entry, entry_for
@@ -65,7 +66,8 @@ def require_english_rows(model: SenseModel, rows: Iterable[Occurrence], name: ob
 class UsageTable:
     """Reads each row as an occurrence. One that cannot be read is left out, and listed."""
 
-    def __init__(self, model: SenseModel) -> None:
+    def __init__(self, model: SenseModel, columns: Columns = COLUMNS) -> None:
+        self._columns = columns
         self._model = model
         self._entry_for = cache(lambda word: entry_for(blanked(word), model))
         self._lexicon_of = cache(lambda lemma: Lexicon([Entry(lemma)], model))
@@ -74,14 +76,14 @@ class UsageTable:
 
     def read(self, source: Path) -> Iterator[Occurrence]:
         for path in tables_in(source):
-            yield from self.usable(read_rows(path, COLUMNS), str(path))
+            yield from self.usable(read_rows(path, self._columns), str(path))
 
     def usable(self, rows: Iterable[Row], file: str = "") -> Iterator[Occurrence]:
         """Of a row's readings, the offsets tell which is right."""
         for row in rows:
             readings = []
             errors = [row.fault] if row.fault else []
-            for cells in row.readings:
+            for cells in _with_unshielded(row.readings):
                 try:
                     readings.append(self._occurrence(cells, _document(file, row, cells)))
                 except InputError as error:
@@ -162,6 +164,15 @@ class UsageTable:
         # Outside English the lemmatiser misses many endings.
         has_ending = form.lower().startswith(entry.lemma.lower()) and len(form) <= len(entry.lemma) + _LONGEST_ENDING
         return language != "en" and has_ending and form.isalpha()
+
+
+def _with_unshielded(readings: Iterable[Cells]) -> Iterator[Cells]:
+    """In a table that `usage` wrote, the offsets do not count a `'` that keeps a cell from being a formula."""
+    for cells in readings:
+        plain = {column: unshielded(cell) if column in COLUMNS.required else cell for column, cell in cells.items()}
+        if plain != cells:
+            yield plain
+        yield cells
 
 
 def _document(file: str, row: Row, cells: Cells) -> Document:

@@ -1,7 +1,7 @@
 """From occurrences to the model's vectors and senses. Each gets what it would get if it were asked about alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, groupby
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ import regex
 from torch import Tensor
 
 from polylm_torch.corpus.paragraphs import Paragraph
-from polylm_torch.inference.meaning import Vectors, centre_probabilities, read_meanings
+from polylm_torch.inference.cache import CachedReader
+from polylm_torch.inference.meaning import Vectors, read_meanings
 from polylm_torch.inference.passes import Query, Reading, read_vectors, usual_reading
 from polylm_torch.inference.predictions import disambiguation_probabilities, prediction_probabilities, require_source
 from polylm_torch.inference.windows import window, window_around
+from polylm_torch.model.centres import NO_SENSE
 from polylm_torch.occurrences.entries import entry_named
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.progress import Progress
@@ -23,6 +25,17 @@ from polylm_torch.text.tokeniser import Span
 
 _AT_ONCE = 4096  # occurrences, each of which holds a window of its own
 _RUN = regex.compile(r"\S+")
+
+
+class Choice(NamedTuple):
+    """An occurrence's sense."""
+
+    sense: int  # from 1, or NO_SENSE
+    probabilities: np.ndarray  # of the word's senses, if it has one of them
+
+    @classmethod
+    def likeliest(cls, probabilities: np.ndarray) -> "Choice":
+        return cls(int(probabilities.argmax()) + 1, probabilities)
 
 
 class _Tokenised(NamedTuple):
@@ -44,21 +57,29 @@ def meanings_of(model: SenseModel, occurrences: Sequence[Occurrence], reading: R
     return read_meanings(model, queries_of(model, occurrences, reading), reading)
 
 
-def sense_probabilities(
+def cached_meanings(model: SenseModel) -> Callable[[Sequence[Occurrence]], Vectors]:
+    """`meanings_of` for the length of one study of a text, in which the model must not change."""
+    reading = usual_reading(model)
+    reader = CachedReader(model, reading)
+    return lambda occurrences: reader.read(queries_of(model, occurrences, reading))
+
+
+def sense_choices(
     model: SenseModel,
     occurrences: Iterable[Occurrence],
     source: str = "prediction",
     separately: bool = True,
     as_published: bool = False,
-) -> Iterator[np.ndarray]:
-    """For each, the probabilities of its entry's senses: qp, or for the source `disambiguation` qd.
+) -> Iterator[Choice]:
+    """For each, its sense and the probabilities of its entry's senses: qp, or for the source `disambiguation` qd.
 
     Unless `separately`, a model that masks hides several words in one pass. `as_published` keeps the original's faults.
     """
     require_source(model, source)
     reading = usual_reading(model, separately)
     for some in _in_chunks(occurrences):
-        have_senses = [model.n_senses(occurrence.entry.word_in(model)) > 1 for occurrence in some]
+        words = [occurrence.entry.word_in(model) for occurrence in some]
+        have_senses = [model.n_senses(word) > 1 or word in model.centres for word in words]
         asked = list(compress(some, have_senses))
         queries = queries_of(model, asked, reading, as_published)
         if source == "disambiguation":
@@ -69,7 +90,14 @@ def sense_probabilities(
             answers = senses_from_vectors(model, asked, read_vectors(model, queries, reading)[:, 0])
         in_turn = iter(answers)
         for has_senses in have_senses:
-            yield next(in_turn) if has_senses else np.ones(1, np.float32)
+            yield next(in_turn) if has_senses else Choice.likeliest(np.ones(1, np.float32))
+
+
+def sense_probabilities(
+    model: SenseModel, occurrences: Iterable[Occurrence], source: str = "prediction", as_published: bool = False
+) -> Iterator[np.ndarray]:
+    choices = sense_choices(model, occurrences, source, as_published=as_published)
+    return (choice.probabilities for choice in choices)
 
 
 def all_sense_probabilities(
@@ -86,8 +114,8 @@ def all_sense_probabilities(
 
 def senses_from_vectors(
     model: SenseModel, occurrences: Sequence[Occurrence], r: Tensor, meanings: Tensor | None = None
-) -> list[np.ndarray]:
-    """The probabilities of each one's senses, at the model's granularity. A model with centres needs the `meanings`."""
+) -> list[Choice]:
+    """At the model's granularity. A model with centres needs the `meanings`."""
     tokens = _tokens_with_the_senses(model, occurrences)
     rows_by_word = defaultdict(list)
     by_r = []
@@ -98,22 +126,30 @@ def senses_from_vectors(
         elif token != model.vocabulary.unknown_id:  # whose senses would say nothing about a word
             by_r.append(row)
     fine = dict(zip(by_r, prediction_probabilities(model, [tokens[row] for row in by_r], r[by_r]), strict=True))
+    far: set[int] = set()
     for word, rows in rows_by_word.items():
         assert meanings is not None
-        fine.update(zip(rows, centre_probabilities(model, word, meanings[rows]), strict=True))
-    only_one = np.ones(1, np.float32)
-    return [_summed(model, token, fine[row]) if row in fine else only_one.copy() for row, token in enumerate(tokens)]
+        centres = model.centres[word]
+        shares = model.network.mean_qp[model.vocabulary.id(word), : len(centres.weights)].float().cpu()
+        probabilities, is_far = centres.probabilities(meanings[rows], shares)
+        fine.update(zip(rows, probabilities.numpy(), strict=True))
+        far.update(compress(rows, is_far.tolist()))
+    choices = []
+    for row, token in enumerate(tokens):
+        summed = _summed(model, token, fine[row]) if row in fine else np.ones(1, np.float32)
+        choices.append(Choice(NO_SENSE, summed) if row in far else Choice.likeliest(summed))
+    return choices
 
 
 def _disambiguated(
     model: SenseModel, occurrences: Sequence[Occurrence], queries: Sequence[Query], as_published: bool
-) -> list[np.ndarray]:
+) -> list[Choice]:
     if as_published:  # the original asks about whichever token stands there, though a form is not its lemma
         tokens = [query.ids[query.slot.start] for query in queries]
     else:
         tokens = _tokens_with_the_senses(model, occurrences)
     answers = disambiguation_probabilities(model, tokens, queries)
-    return [_summed(model, token, fine) for token, fine in zip(tokens, answers, strict=True)]
+    return [Choice.likeliest(_summed(model, token, fine)) for token, fine in zip(tokens, answers, strict=True)]
 
 
 def _summed(model: SenseModel, token: int, fine: np.ndarray) -> np.ndarray:

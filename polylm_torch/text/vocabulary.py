@@ -1,8 +1,9 @@
 """Tokens with their ids, counts and numbers of senses."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from polylm_torch.pickling import WithoutCaches
 from polylm_torch.text.characters import canonical
@@ -10,6 +11,8 @@ from polylm_torch.text.characters import canonical
 TokenCount = tuple[str, int]
 
 NEVER_PREDICTED = -20.0  # the bias of an entry that stands for several tokens
+
+_DESCRIPTIONS = "substitutes", "groups", "coarse_substitutes", "names"
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Vocabulary(WithoutCaches):
     # Of each word with fewer coarse senses than fine ones: the coarse one of each, from 0; and their substitutes.
     groups: dict[str, list[int]] = field(default_factory=dict)
     coarse_substitutes: dict[str, list[list[str]]] = field(default_factory=dict)
+    # Of each word that was taught: its coarse senses' names. A sense that has none has an empty one.
+    names: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_counts(
@@ -90,6 +95,17 @@ class Vocabulary(WithoutCaches):
         """Set the senses of some tokens. As in the original, an unknown one gives its number to <UNK>."""
         by_id = {self.id(token): n for token, n in n_senses.items()}
         return replace(self, n_senses=[by_id.get(index, n) for index, n in enumerate(self.n_senses)])
+
+    def undescribed(self, words: Container[str]) -> "Vocabulary":
+        """With nothing said about these words' senses but their number."""
+        kept: dict[str, Any] = {}
+        for name in _DESCRIPTIONS:
+            kept[name] = {word: said for word, said in getattr(self, name).items() if word not in words}
+        return replace(self, **kept)
+
+    def described_as(self, other: "Vocabulary") -> "Vocabulary":
+        """With all that another says about senses, beside what this one says."""
+        return replace(self, **{name: getattr(self, name) | getattr(other, name) for name in _DESCRIPTIONS})
 
     def groups_of(self, token: int) -> list[int]:
         """The coarse sense of each of its senses. One that was trained and not induced is a coarse sense itself."""
@@ -163,7 +179,7 @@ class Vocabulary(WithoutCaches):
         return 1 + sum(self.n_senses)
 
     @cached_property
-    def sense_names(self) -> list[tuple[str, int]]:
+    def sense_keys(self) -> list[tuple[str, int]]:
         """The word and sense number of each row of the embedding table. Row 0 is the dummy."""
         pairs = zip(self.tokens, self.n_senses, strict=True)
         return [("", 0), *((token, number + 1) for token, n in pairs for number in range(n))]

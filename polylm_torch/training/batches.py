@@ -16,7 +16,7 @@ from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.errors import InputError
 from polylm_torch.model.batch import Batch
 from polylm_torch.text.vocabulary import Vocabulary
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 from polylm_torch.training.masking import Masker
 
 POOL_EXAMPLES = 8192
@@ -25,8 +25,8 @@ Position = tuple[int, int]  # the pool, and the next batch in it
 
 
 class Batches:
-    def __init__(self, lesson: Lesson, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
-        self.lesson = lesson
+    def __init__(self, portion: Portion, vocabulary: Vocabulary, options: TrainingOptions, seed: int) -> None:
+        self.portion = portion
         self.options = options
         self.seed = seed
         self.start, self.end, self.pad = vocabulary.frame_ids
@@ -48,15 +48,15 @@ class Batches:
         return self._batches(*self.spans(number), np.random.default_rng([self.seed, 1, number]))
 
     def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
-        """Where a pool's rows start in the lesson, and their numbers of tokens."""
-        epochs, places = np.divmod(np.arange(POOL_EXAMPLES, dtype=np.int64) + pool * POOL_EXAMPLES, len(self.lesson))
-        examples = places if self.lesson.in_order else shuffled(places, len(self.lesson), self.seed, epochs)
-        starts = self.lesson.bounds[examples]
-        return starts, self.lesson.bounds[examples + 1] - starts
+        """Where a pool's rows start in the portion, and their numbers of tokens."""
+        epochs, places = np.divmod(np.arange(POOL_EXAMPLES, dtype=np.int64) + pool * POOL_EXAMPLES, len(self.portion))
+        examples = places if self.portion.in_order else shuffled(places, len(self.portion), self.seed, epochs)
+        starts = self.portion.bounds[examples]
+        return starts, self.portion.bounds[examples + 1] - starts
 
     def _batches(self, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> list[Batch]:
         unmasked = self._rows(starts, sizes)
-        if len(self.lesson) <= POOL_EXAMPLES and not self.masker.target_probability[unmasked].any():
+        if len(self.portion) <= POOL_EXAMPLES and not self.masker.target_probability[unmasked].any():
             raise InputError("no token of the examples could be a target; with --stages, give fewer")
         is_target = self.masker.choose(unmasked, rng)
         masked = self.masker.masked(unmasked, is_target, rng)
@@ -73,7 +73,7 @@ class Batches:
 
     def _groups(self, rows: np.ndarray, starts: np.ndarray, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """[batches, batch_size]: each batch's rows, in the order of training."""
-        if not self.lesson.in_order:
+        if not self.portion.in_order:
             return rng.permutation(self._by_length(rows, sizes))
         epochs = np.split(rows, 1 + np.flatnonzero(np.diff(starts[rows]) <= 0))
         groups = np.concatenate([self._by_length(epoch, sizes) for epoch in epochs])
@@ -89,7 +89,7 @@ class Batches:
         columns = np.arange(sizes.max() + 2) - 1
         inside = (columns >= 0) & (columns < sizes[:, None])
         rows = np.full(inside.shape, self.pad, np.int64)
-        rows[inside] = self.lesson.tokens((starts[:, None] + columns)[inside])
+        rows[inside] = self.portion.tokens((starts[:, None] + columns)[inside])
         rows[:, 0] = self.start
         rows[np.arange(len(rows)), sizes + 1] = self.end
         return rows

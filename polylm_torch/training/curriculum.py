@@ -11,7 +11,7 @@ from polylm_torch.errors import InputError
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Portion:
     """Examples of a corpus, as if they were laid end to end."""
 
     corpus: Corpus
@@ -35,7 +35,7 @@ class Lesson:
         return self.corpus.ids[places]
 
 
-def lesson_at(corpus: Corpus, run: Run, step: int) -> tuple[Lesson, int]:
+def portion_at(corpus: Corpus, run: Run, step: int) -> tuple[Portion, int]:
     """The stage of the run's curriculum that follows `step`, and the step at which it is over.
 
     One stage is read in order. With several, they carry the order, and each is shuffled: a stage that ends
@@ -46,11 +46,11 @@ def lesson_at(corpus: Corpus, run: Run, step: int) -> tuple[Lesson, int]:
     n_steps = run.last_step - run.first_step
     if n_stages == 1:
         examples = None if order in ("shuffled", "corpus") else _ordered(corpus, run)
-        return Lesson(corpus, examples, in_order=order != "shuffled"), run.last_step
+        return Portion(corpus, examples, in_order=order != "shuffled"), run.last_step
     stage = (step - run.first_step) * n_stages // n_steps
     first = 0 if run.curriculum.cumulative else len(corpus) * stage // n_stages
     examples = _ordered(corpus, run)[first : len(corpus) * (stage + 1) // n_stages]
-    return Lesson(corpus, examples), run.first_step + -(-n_steps * (stage + 1) // n_stages)
+    return Portion(corpus, examples), run.first_step + -(-n_steps * (stage + 1) // n_stages)
 
 
 def require_room(curriculum: Curriculum, n_examples: int, n_steps: int) -> None:

@@ -10,7 +10,7 @@ from polylm_torch.inference.predictions import mean_lm_loss
 from polylm_torch.model.batch import Batch
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 from polylm_torch.training.job import Job
 from polylm_torch.training.suitability import describe_corpus, require_suitable
 
@@ -60,4 +60,4 @@ def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) 
         name = "(nothing is held out) training"
     else:
         return None
-    return HeldOut(name, Batches(Lesson(text), model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])
+    return HeldOut(name, Batches(Portion(text), model.vocabulary, options, seed=0).pool(0)[:N_BATCHES])

@@ -13,14 +13,14 @@ from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DivergedError
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import choose_precision
+from polylm_torch.ranks import Ranks, joined
 from polylm_torch.training import run_folder
 from polylm_torch.training.batches import Position
 from polylm_torch.training.compiled import CompiledTrainer
-from polylm_torch.training.curriculum import Lesson, lesson_at
+from polylm_torch.training.curriculum import Portion, portion_at
 from polylm_torch.training.job import Job
 from polylm_torch.training.monitor import Monitor
 from polylm_torch.training.plan import RunState, plan
-from polylm_torch.training.ranks import Ranks, joined
 from polylm_torch.training.saving import Saver
 from polylm_torch.training.step import Trainer
 
@@ -90,24 +90,24 @@ class _Loop:
         last_step = self._state.stage.last_step(self._state.checkpoint.training, self._run)
         stopped_by = 0
         while not stopped_by and (step := self._state.checkpoint.training.global_step) < last_step:
-            lesson, its_end = lesson_at(self._corpus, self._run, step)
+            portion, its_end = portion_at(self._corpus, self._run, step)
             if self._run.curriculum != Curriculum():
                 log.info(
-                    "%s", f"curriculum {self._run.curriculum.order}: {len(lesson):,} examples until step {its_end:,}"
+                    "%s", f"curriculum {self._run.curriculum.order}: {len(portion):,} examples until step {its_end:,}"
                 )
-            stopped_by = self._run_lesson(lesson, min(its_end, last_step))
+            stopped_by = self._run_portion(portion, min(its_end, last_step))
         return stopped_by
 
-    def _run_lesson(self, lesson: Lesson, last_step: int) -> int:
+    def _run_portion(self, portion: Portion, last_step: int) -> int:
         """Every good step gets saved."""
         ranks = self._ranks
         stage = self._state.stage
         start = self._state.checkpoint
         options = start.training.options
         n_towers = start.training.towers or 1
-        batches = stage.batches(start, lesson, self._run.seed)
+        batches = stage.batches(start, portion, self._run.seed)
         if ranks.rank == 0:
-            sample = stage.batches(start, replace(lesson, in_order=False), self._run.seed).pool(0)
+            sample = stage.batches(start, replace(portion, in_order=False), self._run.seed).pool(0)
             self._saver = Saver(self._job, start, self._run, sample, ranks.device)
         kind = CompiledTrainer if self._run.compile else Trainer
         trainer = kind(start, ranks.device, choose_precision(self._run.precision), self._run.seed, stage)

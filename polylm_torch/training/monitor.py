@@ -10,12 +10,12 @@ from polylm_torch.corpus.store import Corpus
 from polylm_torch.inference.senses import senses_of
 from polylm_torch.model.devices import choose_precision, has_fast_bfloat16
 from polylm_torch.model.usage import COLLAPSED, sense_usage
+from polylm_torch.ranks import Ranks
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.training.held_out import choose_held_out
 from polylm_torch.training.job import Job
 from polylm_torch.training.metrics import Metrics
 from polylm_torch.training.plan import RunState
-from polylm_torch.training.ranks import Ranks
 from polylm_torch.training.step import StepResult
 
 log = logging.getLogger(__name__)

@@ -17,6 +17,7 @@ from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DescriptionError, InputError
 from polylm_torch.files import read_lines
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.ranks import Ranks
 from polylm_torch.sense_model import build_network
 from polylm_torch.text.languages import language_code
 from polylm_torch.text.streams import new_stream
@@ -25,7 +26,6 @@ from polylm_torch.training.curriculum import require_room
 from polylm_torch.training.growth import grow, with_disambiguation
 from polylm_torch.training.held_out import examples_to_set_aside
 from polylm_torch.training.job import Job
-from polylm_torch.training.ranks import Ranks
 from polylm_torch.training.raw_text import prepare_text
 from polylm_torch.training.recipes import recipe_named
 from polylm_torch.training.recipes.base import gather_ingredients

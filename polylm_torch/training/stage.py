@@ -12,7 +12,7 @@ from polylm_torch.model.config import ModelConfig
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.training.adam import TensorFlowAdam
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 from polylm_torch.training.schedule import Rates, rates_at, reason_to_restart
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ class Stage:
         """Turn the previous stage's result into this one's start. It is not called for a recipe's first stage."""
         return checkpoint
 
-    def batches(self, checkpoint: Checkpoint, lesson: Lesson, seed: int) -> Batches:
-        return Batches(lesson, checkpoint.model.vocabulary, checkpoint.training.options, seed)
+    def batches(self, checkpoint: Checkpoint, portion: Portion, seed: int) -> Batches:
+        return Batches(portion, checkpoint.model.vocabulary, checkpoint.training.options, seed)
 
     def optimiser(self, network: PolyLM, state: TrainingState) -> TensorFlowAdam:
         return TensorFlowAdam(dict(network.named_parameters()), state.adam)

@@ -109,4 +109,7 @@ def test_a_line_breaks_where_there_is_no_data():
     assert timeline.runs({*groups} - {"1860"}) == [["1800"], ["1820"], ["1840", "1850"], ["1870"]]
     assert Grouping().timeline(["1800", "1801", "1802", "1850", "1900"]).runs({"1800", "1802"}) == [["1800"], ["1802"]]
     assert list(Grouping().timeline(["2020-11", "2021-01", "2020-02"]).times) == ["2020-02", "2020-11", "2021-01"]
-    assert Grouping().timeline(["1800", "1900", "letters"]) is None
+    assert Grouping().in_order(["letters", "1900", "1800"]) == ["1800", "1900", "letters"]
+    assert Grouping().timeline(["1800", "1900", "letters", "diaries"]) is None
+    for months in ["n_2020_2", "n_2020_11", "n_2021_01"], ["2020Q3", "2020-Q4", "2021 q1"], ["2020.02", "2020m3"]:
+        assert list(Grouping().timeline(months[::-1]).times) == months

@@ -105,7 +105,7 @@ def test_the_command_writes_what_the_call_gives(polylm, model, letters, by_decad
         0,
     )
     assert figures["words"]["rock"]["p"] == by_decade.words["rock"].p
-    assert "1900 · 3 May 190" in (tmp_path / "a.html").read_text()
+    assert '"3 May 190' in (tmp_path / "a.html").read_text()
     assert "<svg" in (tmp_path / "a.svg").read_text()
 
 

@@ -83,7 +83,8 @@ def test_q_is_benjamini_and_hochbergs():
 
 
 def shares_of(**groups):
-    return Shares({name: Tally.of_documents(np.array(counts)) for name, counts in groups.items()})
+    tallies = {name: Tally.of_documents(np.array(counts)) for name, counts in groups.items()}
+    return Shares(tallies, groups, range(1, 1 + len(next(iter(tallies.values())).counts)))
 
 
 def test_intervals_are_wilsons_for_the_documents_or_more():

@@ -2,8 +2,6 @@ import csv
 import json
 import random
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pandas
@@ -46,7 +44,7 @@ def test_two_folders_to_a_report(polylm, model, corpora, tmp_path):
     assert len(rows) == 120 and all(row["text"][int(row["start"]) : int(row["end"])] == row["form"] for row in rows)
     assert (rows[1]["file"], rows[1]["line"], rows[1]["word"]) == (str(corpora[0] / "a.txt"), "4", "water")
     page = (tmp_path / "out.html").read_text()
-    assert "<mark>rocks</mark>" in page and not re.search(r"https?://|src=", page)
+    assert '"rocks"' in page and not re.search(r"https?://(?!www.w3.org/2000/svg)|src=", page)
 
 
 def test_with_no_words_it_ranks_those_that_both_corpora_have(model, corpora):
@@ -99,7 +97,7 @@ def test_a_table_brings_its_groups_and_survives_bad_rows(polylm, model, tmp_path
     usage.to_json(tmp_path / "figures.json")
     assert pandas.read_csv(tmp_path / "rows.csv").sense.tolist() == [row["sense"] for row in usage]
     assert json.loads((tmp_path / "figures.json").read_text())["skipped"] == usage.skipped
-    assert "&lt;polyline" in usage._repr_html_()
+    assert "&quot;isOverTime&quot;:true" in usage._repr_html_()
 
     (tmp_path / "dwug/data/rock_nn").mkdir(parents=True)
     frame.to_csv(tmp_path / "dwug/data/rock_nn/uses.csv", sep="\t", index=False)
@@ -119,20 +117,6 @@ def test_corpus_text_stays_text(polylm, tmp_path):
     page, row = (tmp_path / "out.html").read_text(), pandas.read_csv(tmp_path / "out.csv").iloc[0]
     assert page.count("<script>") == 1 and "{{ 7 * 7 }}" in page and "@<b>" not in page
     assert (row.text, row.group) == (f"'{HOSTILE}", "'@<b>")
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser_the_list_sorts_and_no_corpus_text_runs(model, tmp_path):
-    page = model.usage({"a": [HOSTILE, "They drank water."], "b": ["A band."]}, ["water", "rock", "band"]).to_html()
-    click = "<script>const b = document.querySelector('th button'); b.click(); b.click()</script>"
-    (tmp_path / "page.html").write_text(page.replace("</body>", f"{click}</body>"), encoding="utf-8")
-    flags = "--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}/profile"
-    command = ["chromium", *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=100, check=True).stdout
-    assert (
-        re.findall(r'href="#word-\d">(\w+)', shown) == ["water", "rock", "band"] and 'aria-sort="descending"' in shown
-    )
-    assert "<title>Word senses" in shown and "<mark>rock</mark>" in shown
 
 
 def test_refusals_name_their_cause_and_write_nothing(polylm, corpora, tmp_path):

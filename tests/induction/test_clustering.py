@@ -2,11 +2,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from polylm_torch.induction.clustering import Likeness, cluster, cluster_into, sharpened_centres
+from polylm_torch.induction.clustering import centres_of, cluster, cluster_into
 from polylm_torch.induction.dividing import divide
 from polylm_torch.induction.linear_rule import linear_rule
+from polylm_torch.inference.likeness import Likeness
 
-LIKENESS = Likeness(coarse=0.6, fine=0.75)
+LIKENESS = Likeness(coarse=0.6, fine=0.75, same_sense=0.5)
 
 
 def occurrences(sizes, generator):
@@ -72,4 +73,4 @@ def test_identical_meanings_have_one_sense_and_finite_centres():
     meanings = F.normalize(torch.ones(30, 4))
     for clusters in cluster(meanings, LIKENESS, most=8), cluster_into(meanings, 3):
         assert clusters.groups == [0]
-        assert sharpened_centres(meanings, clusters.members).isfinite().all()
+        assert centres_of(meanings, clusters.members, LIKENESS).weights.isfinite().all()

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from parity.run import run_check
 from polylm_torch.checkpoint.source import read_checkpoint
 from polylm_torch.cli.main import main
 from polylm_torch.induction import vectors
-from polylm_torch.induction.clustering import Likeness
+from polylm_torch.inference.likeness import Likeness
 from polylm_torch.inference.passes import MASKED, VISIBLE
 from polylm_torch.occurrences.locating import locate
 from polylm_torch.occurrences.vectors import meanings_of, senses_from_vectors
@@ -33,7 +34,9 @@ def arguments(model, out, *more, text=TOY_CORPUS):
 def senses_for_a_random_encoder():
     """Its vectors mean nothing, so their likeness must not be a reason to merge clusters."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("polylm_torch.induction.clustering._IN_ENGLISH", Likeness(coarse=2, fine=2))
+        patch.setattr(
+            "polylm_torch.induction.from_text.likeness_for", lambda _: Likeness(coarse=2, fine=2, same_sense=-1)
+        )
         yield
 
 
@@ -67,7 +70,7 @@ def test_every_form_gets_the_lemmas_senses_in_one_pass(induced):
     np.testing.assert_allclose(tags[1].probabilities, model.disambiguate(text, "otters"), atol=1e-6)
     otters = locate(model, text, "otters")
     visible, masked = (senses_from_vectors(model, otters, *meanings_of(model, otters, x))[0] for x in (VISIBLE, MASKED))
-    assert visible.max() == pytest.approx(max(tags[1].probabilities)) != masked.max()
+    assert visible.probabilities.max() == pytest.approx(max(tags[1].probabilities)) != masked.probabilities.max()
 
 
 def test_a_word_has_context_on_both_sides_anywhere_in_a_long_text(induced):
@@ -90,14 +93,14 @@ def test_the_commands_take_it(polylm, encoder, induced, tmp_path):
 def test_a_killed_run_goes_on_to_the_same_model(polylm, monkeypatch, encoder, tmp_path):
     monkeypatch.setattr(vectors, "PASSAGES_AT_ONCE", 30)
     assert polylm(*arguments(encoder, tmp_path / "straight")).status == 0
-    calls, real = itertools.count(), vectors.meanings_of
+    calls, real = itertools.count(), vectors._reader
 
-    def until_killed(*given):
+    def until_killed(read, occurrences):
         if next(calls) == 2:
             raise KeyboardInterrupt
-        return real(*given)
+        return read(occurrences)
 
-    monkeypatch.setattr(vectors, "meanings_of", until_killed)
+    monkeypatch.setattr(vectors, "_reader", lambda *given: partial(until_killed, real(*given)))
     assert polylm(*arguments(encoder, tmp_path / "resumed")).status == 130
     (saved,) = tmp_path.glob(".resumed.unfinished/*.vectors")
     saved.write_bytes(saved.read_bytes() + b"half a vector")

@@ -12,8 +12,8 @@ from safetensors.torch import load_file, save_file
 import polylm_torch
 from polylm_torch import InputError
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.induction.clustering import Likeness
 from polylm_torch.induction.naming import Example, Namer
+from polylm_torch.inference.likeness import Likeness
 from polylm_torch.inference.meaning import space_of
 from tests.helpers import TOY, TOY_CORPUS, as_windows_saves_it, edit
 
@@ -25,7 +25,9 @@ def two_levels(encoder, tmp_path_factory):
     """A folder in which `bank` has eight fine senses, and fewer coarse ones."""
     folder = tmp_path_factory.mktemp("levels") / "model"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("polylm_torch.induction.clustering._IN_ENGLISH", Likeness(coarse=0.6, fine=2))
+        patch.setattr(
+            "polylm_torch.induction.from_text.likeness_for", lambda _: Likeness(coarse=0.6, fine=2, same_sense=-1)
+        )
         model = polylm_torch.induce(encoder, TOY_CORPUS, ["bank"], per_word=100, out=folder)
     assert 1 < model.n_senses("bank") < model.at_granularity("fine").n_senses("bank")
     return folder
@@ -157,7 +159,7 @@ def test_a_damaged_meaning_file_or_group_is_refused(polylm, two_levels, tmp_path
     folder = shutil.copytree(two_levels, tmp_path / "model")
     path = folder / "meaning.safetensors"
     tensors = {name: tensor.clone() for name, tensor in load_file(path).items()}
-    save_file(tensors | {"centres.bank": tensors["centres.bank"][1:]}, path)
+    save_file(tensors | {"centres.weights": tensors["centres.weights"][1:]}, path)
     assert polylm("info", folder).refused("meaning.safetensors", "checksum")
     edit(folder / "config.json", '"meaning.safetensors"', '"other"')
     assert polylm("info", folder).refused("meaning.safetensors", "names and sizes")

@@ -7,7 +7,7 @@ from polylm_torch.errors import InputError
 from polylm_torch.model import int8
 from tests.helpers import TOY, TOY_CORPUS
 
-pytestmark = pytest.mark.skipif(not int8._works(), reason="needs oneDNN's int8 products")
+pytestmark = pytest.mark.skipif(not int8.is_available(), reason="needs oneDNN's int8 products")
 
 
 def test_the_largest_terms_do_not_overflow_and_a_flat_vector_is_exact():

@@ -9,8 +9,7 @@ import torch.nn.functional as F
 from parity.options import CheckOptions
 from parity.run import run_check
 from polylm_torch.model import ops
-from polylm_torch.model.devices import cpu_has
-from polylm_torch.model.devices import has_numba
+from polylm_torch.model.devices import cpu_has, has_numba
 from polylm_torch.model.dropout import Dropout, Masks
 from polylm_torch.model.ops import plain
 from polylm_torch.model.ops.cpu import attention, dense, logsumexp, table

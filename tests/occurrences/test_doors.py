@@ -58,7 +58,10 @@ def test_whatever_words_sentences_or_order_come_with_it(model, tmp_path, texts, 
 
     rows = model.usage(texts, words, induce=False)
     assert [(row["word"], row["sense"]) for row in rows] == [(tag.word, tag.sense) for _, tag in tags]
-    assert [row["probability"] for row in rows] == pytest.approx([p.max() for p in alone], abs=2e-4)
+    is_placed = [tag.sense > 0 for _, tag in tags]  # `disambiguate` and `wsi` must choose one of the senses
+    assert [row["sense"] for row in rows] == list(np.multiply(senses, is_placed))
+    expected = np.multiply([p.max() for p in alone], is_placed)
+    assert [row["probability"] for row in rows] == pytest.approx(expected, abs=2e-4)
     from_rows = model.disambiguate_batch([row["text"] for row in rows], [(row["start"], row["end"]) for row in rows])
     assert [p.max() for p in from_rows] == pytest.approx([p.max() for p in alone], abs=1e-4)
 
@@ -69,7 +72,7 @@ def test_whatever_words_sentences_or_order_come_with_it(model, tmp_path, texts, 
     result = polylm_torch.wsi(model, tmp_path / "table")
     labels = {int(name): label for of_word in result.key.values() for name, (label,) in of_word.items()}
     assert [int(labels[row["id"]].rpartition(".")[2]) for row in table] == senses and not result.doubtful
-    assert [row["sense"] for row in model.usage(table, induce=False)] == senses
+    assert [row["sense"] for row in model.usage(table, induce=False)] == [row["sense"] for row in rows]
 
 
 def test_what_was_read_to_induce_senses_gives_the_answers_of_a_fresh_reading(encoder):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.training.ranks import joined
+from polylm_torch.ranks import joined
 from polylm_torch.training.step import Trainer
 from tests.helpers import FINISHED, SHARED, TINY, TOY, TOY_CORPUS, assert_same_state, edit, needs_shared
 

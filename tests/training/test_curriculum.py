@@ -8,7 +8,7 @@ from polylm_torch.checkpoint.state import Curriculum, Run
 from polylm_torch.corpus.store import Corpus
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import Batches
-from polylm_torch.training.curriculum import lesson_at
+from polylm_torch.training.curriculum import portion_at
 from polylm_torch.training.recipes.one_sense import PackedBatches
 from polylm_torch.training.step import Trainer
 from tests.helpers import TINY, assert_same_state
@@ -20,12 +20,12 @@ VOCABULARY = Vocabulary.from_counts([(f"w{index}", 9 - index) for index in range
 ONE_ROW = TrainingOptions(batch_size=1, mask_prob=1.0)
 
 
-def lesson(step=0, *curriculum):
-    return lesson_at(CORPUS, Run(100, 110, curriculum=Curriculum(*curriculum)), 100 + step)
+def portion(step=0, *curriculum):
+    return portion_at(CORPUS, Run(100, 110, curriculum=Curriculum(*curriculum)), 100 + step)
 
 
-def first_examples(lesson, n):
-    return [int(batch.unmasked[0, 1]) for batch, _ in islice(Batches(lesson, VOCABULARY, ONE_ROW, 0).stream(), n)]
+def first_examples(portion, n):
+    return [int(batch.unmasked[0, 1]) for batch, _ in islice(Batches(portion, VOCABULARY, ONE_ROW, 0).stream(), n)]
 
 
 @pytest.mark.parametrize(
@@ -33,25 +33,25 @@ def first_examples(lesson, n):
     [("corpus", [0, 1, 2, 3, 4, 5]), ("ascending", [2, 4, 0, 5, 3, 1]), ("descending", [1, 3, 5, 0, 4, 2])],
 )
 def test_one_stage_is_read_in_order_over_and_over(order, expected):
-    assert first_examples(lesson(0, order)[0], 12) == 2 * expected
+    assert first_examples(portion(0, order)[0], 12) == 2 * expected
 
 
 @pytest.mark.parametrize("cumulative, expected", [(False, ["24", "05", "13"]), (True, ["24", "0245", "012345"])])
 def test_stages_share_out_the_examples_and_the_steps(cumulative, expected):
-    assert [lesson(step, "ascending", 3)[1] for step in range(10)] == [104] * 4 + [107] * 3 + [110] * 3
-    seen = [set(first_examples(lesson(step, "ascending", 3, cumulative)[0], 60)) for step in (0, 4, 9)]
+    assert [portion(step, "ascending", 3)[1] for step in range(10)] == [104] * 4 + [107] * 3 + [110] * 3
+    seen = [set(first_examples(portion(step, "ascending", 3, cumulative)[0], 60)) for step in (0, 4, 9)]
     assert seen == [set(map(int, examples)) for examples in expected]
 
 
 def test_shuffled_stages_share_no_example():
-    assert sorted(x for step in (0, 5) for x in lesson(step, "shuffled", 2)[0].examples) == list(range(6))
+    assert sorted(x for step in (0, 5) for x in portion(step, "shuffled", 2)[0].examples) == list(range(6))
 
 
 def test_the_quick_recipe_cuts_its_rows_from_the_ordered_text():
-    packed = PackedBatches(lesson(0, "ascending")[0], VOCABULARY, ONE_ROW, 0, max_seq_len=8)
+    packed = PackedBatches(portion(0, "ascending")[0], VOCABULARY, ONE_ROW, 0, max_seq_len=8)
     starts, sizes = packed.spans(0)
     assert (starts[:4].tolist(), sizes[:4].tolist()) == ([0, 2, 6, 12], [2, 4, 6, 6])
-    assert packed.lesson.tokens(np.arange(8)).tolist() == [2, 4, 4, 0, 0, 0, 5, 5]
+    assert packed.portion.tokens(np.arange(8)).tolist() == [2, 4, 4, 0, 0, 0, 5, 5]
 
 
 @pytest.mark.parametrize(

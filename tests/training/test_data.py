@@ -15,7 +15,7 @@ from polylm_torch.sense_model import SenseModel, empty_network
 from polylm_torch.text.streams.lemmas import LemmaStream
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import POOL_EXAMPLES, Batches, shuffled
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 from tests.helpers import TOY, TOY_CORPUS
 
 SMALL = Vocabulary.from_counts({"a": 9, "b": 8, "<pl>": 7}.items(), 1)
@@ -36,7 +36,7 @@ def toy_batches(corpus_of):
     vocabulary = read_checkpoint(TOY).model.vocabulary
     corpus = corpus_of(TOY_CORPUS.read_text(), vocabulary, 32)
     return lambda seed=0, **options: Batches(
-        Lesson(corpus), vocabulary, TrainingOptions(batch_size=32, **options), seed
+        Portion(corpus), vocabulary, TrainingOptions(batch_size=32, **options), seed
     )
 
 
@@ -72,7 +72,7 @@ def test_the_ids_are_made_once_and_again_when_text_or_vocabulary_changes(corpus_
 
 def test_special_tokens_in_the_text_are_never_targets(corpus_of):
     corpus = corpus_of("<S> a <MASK> <PAD> </S>\n<S> <S>\n")
-    batches = Batches(Lesson(corpus), SMALL, TrainingOptions(mask_prob=1.0), 0).pool(0)
+    batches = Batches(Portion(corpus), SMALL, TrainingOptions(mask_prob=1.0), 0).pool(0)
     assert set(torch.cat([batch.targets for batch in batches]).tolist()) == {SMALL.id("a")}
 
 

@@ -99,7 +99,7 @@ import sys
 from pathlib import Path
 from parity.options import CheckOptions
 from parity.run import run_check
-from polylm_torch.training.ranks import joined
+from polylm_torch.ranks import joined
 
 with joined("cpu", ()) as ranks:
     report = run_check(CheckOptions(sys.argv[1], against=Path(sys.argv[2])))

@@ -8,7 +8,14 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TypeVar
 
-from polylm_torch.checkpoint.locate import CONFIG_FILE, TOKENIZER_FILE, VOCABULARY_FILE, WEIGHTS_FILE
+from polylm_torch.checkpoint.locate import (
+    CONFIG_FILE,
+    EXAMPLES_FILE,
+    MEANING_FILE,
+    TOKENIZER_FILE,
+    VOCABULARY_FILE,
+    WEIGHTS_FILE,
+)
 from polylm_torch.checkpoint.pretrained import files, read
 from polylm_torch.checkpoint.pretrained.tokeniser import read_stream
 from polylm_torch.errors import InputError
@@ -42,7 +49,7 @@ def fetch(name: str, may_download: bool = True, needed: Collection[str] = ()) ->
     is_encoder = not _our_files(folder)
     if is_encoder and not needed:  # a slim model's was accepted when that was made
         _require_usable(folder, name)
-    folder = _download(pinned(name, folder), files.WEIGHT_PATTERNS)
+    folder = _download(pinned(name, folder), [*files.WEIGHT_PATTERNS, MEANING_FILE, EXAMPLES_FILE])
     if is_encoder and not files.has_weights(folder):
         raise InputError(files.without_safetensors(name, _conversion(name)))
     return folder
@@ -63,8 +70,8 @@ def pinned(name: str, folder: Path) -> str:
 def _our_files(folder: Path) -> list[str]:
     """Those that a model of ours needs. It is empty for any other folder."""
     config = read_json(folder / CONFIG_FILE) if (folder / CONFIG_FILE).is_file() else {}
-    has_tokenizer = TOKENIZER_FILE in (config.get("checksums") or ())
-    return [VOCABULARY_FILE, WEIGHTS_FILE, *[TOKENIZER_FILE] * has_tokenizer] if "format_version" in config else []
+    optional = [name for name in (TOKENIZER_FILE, MEANING_FILE) if name in (config.get("checksums") or ())]
+    return [VOCABULARY_FILE, WEIGHTS_FILE, *optional] if "format_version" in config else []
 
 
 def _is_complete(folder: Path) -> bool:

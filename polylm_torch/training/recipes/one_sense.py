@@ -17,7 +17,7 @@ from polylm_torch.model.polylm import PolyLM
 from polylm_torch.sense_model import SenseModel, build_network, new_network
 from polylm_torch.text.vocabulary import Vocabulary
 from polylm_torch.training.batches import POOL_EXAMPLES, Batches
-from polylm_torch.training.curriculum import Lesson
+from polylm_torch.training.curriculum import Portion
 from polylm_torch.training.recipes.muon import MuonAndAdam
 from polylm_torch.training.schedule import Rates
 from polylm_torch.training.stage import Stage
@@ -31,9 +31,9 @@ COMMON_FREQUENCY = 2e-4  # above this frequency, the chance falls
 
 
 class OneSense(Stage):
-    def batches(self, checkpoint: Checkpoint, lesson: Lesson, seed: int) -> Batches:
+    def batches(self, checkpoint: Checkpoint, portion: Portion, seed: int) -> Batches:
         model = checkpoint.model
-        return PackedBatches(lesson, model.vocabulary, checkpoint.training.options, seed, model.config.max_seq_len)
+        return PackedBatches(portion, model.vocabulary, checkpoint.training.options, seed, model.config.max_seq_len)
 
     def optimiser(self, network: PolyLM, state: TrainingState) -> MuonAndAdam:
         return MuonAndAdam(network, state.adam)
@@ -74,19 +74,19 @@ class PackedBatches(Batches):
     """Rows cut from anywhere in the running text, so that no step is spent on a batch of headings."""
 
     def __init__(
-        self, lesson: Lesson, vocabulary: Vocabulary, options: TrainingOptions, seed: int, max_seq_len: int
+        self, portion: Portion, vocabulary: Vocabulary, options: TrainingOptions, seed: int, max_seq_len: int
     ) -> None:
-        super().__init__(lesson, vocabulary, options, seed)
+        super().__init__(portion, vocabulary, options, seed)
         self.masker.target_probability = np.where(
             self.masker.target_probability > 0, target_probabilities(vocabulary), 0
         )
         lengths = np.array([2, 3, 4, 4], np.int64) * max_seq_len // 4
-        self._sizes = np.clip(lengths - 2, 1, lesson.bounds[-1])
+        self._sizes = np.clip(lengths - 2, 1, portion.bounds[-1])
 
     def spans(self, pool: int) -> tuple[np.ndarray, np.ndarray]:
         sizes = np.resize(self._sizes, POOL_EXAMPLES)
-        n_tokens = self.lesson.bounds[-1]
-        if not self.lesson.in_order:
+        n_tokens = self.portion.bounds[-1]
+        if not self.portion.in_order:
             return np.random.default_rng([self.seed, 2, pool]).integers(n_tokens - sizes + 1), sizes
         starts = (pool * sizes.sum() + sizes.cumsum() - sizes) % n_tokens
         return np.minimum(starts, n_tokens - sizes), sizes
