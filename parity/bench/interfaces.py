@@ -19,7 +19,9 @@ from polylm_torch.errors import InputError
 ROOT = Path(__file__).parents[2]
 SIZES = {"tiny": 200, "small": 2_000, "medium": 20_000, "large": 2_000_000}  # in words
 WORDS = "line form point"
-# A name, the size of its input, and the command. TEXT, TABLE, CORPUS, OTHER and OUT stand for paths.
+MANY_WORDS = "line point field"  # with over a thousand occurrences in the large text
+# A name, the size of its input, and the command. TEXT, TABLE, CORPUS, OTHER, LABELS and OUT stand for paths.
+# Each starts with an empty cache, but for the one named `again`.
 COMMANDS = [
     ("senses", "", "polylm senses wiki-mini rock"),
     ("senses", "", "polylm senses wiki-bert rock"),
@@ -29,6 +31,10 @@ COMMANDS = [
     *(("prepare", size, "polylm prepare TEXT --out OUT") for size in ("small", "large")),
     ("induce", "large", f"polylm induce wiki-bert --text TEXT --words {WORDS} --per_word 100 --slim --out OUT"),
     ("usage", "large", f"polylm usage wiki-bert TEXT OTHER --words {WORDS} --sample 100 --html OUT"),
+    ("usage", "large", f"polylm usage wiki-bert TEXT OTHER --words {MANY_WORDS} --html OUT"),
+    ("again", "large", f"polylm usage wiki-bert TEXT OTHER --words {MANY_WORDS} --html OUT"),
+    ("teach", "medium", "polylm teach wiki-bert LABELS --out OUT"),
+    ("find", "large", "polylm find wiki-bert TEXT --like [line]"),
     ("wsi", "large", "polylm wsi wiki-mini TABLE"),
     ("convert", "", "polylm convert checkpoints/toy OUT"),
     ("check", "", "parity.check --ckpt checkpoints/toy"),
@@ -53,13 +59,15 @@ def time_interfaces(text: Sequence[Path], baseline: Path | None, only: Sequence[
                 paths, n_words = _inputs(Reader(text), SIZES.get(size, 0), command, Path(scratch) / str(len(rows)))
                 words = [str(paths.get(word, word)) for word in command.split()]
                 words += ["--device", device] * (name not in ("prepare", "convert") and device != "cpu")
-                rows.append({"command": command, "words": n_words, **_in_turns(words, baseline)})
+                times = _again(words) if name == "again" else _in_turns(words, baseline)
+                rows.append({"name": name, "command": command, "words": n_words, **times})
     return rows
 
 
 def _inputs(reader: Reader, n_words: int, command: str, folder: Path) -> tuple[dict[str, Path], int]:
     folder.mkdir()
-    paths = {name: folder / name.lower() for name in ("TEXT", "OTHER", "TABLE")} | {"CORPUS": folder / "c/corpus.txt"}
+    paths = {name: folder / name.lower() for name in ("TEXT", "OTHER", "TABLE", "LABELS")}
+    paths["CORPUS"] = folder / "c/corpus.txt"
     paragraphs = list(_first((paragraph.text for paragraph in reader.paragraphs()), n_words))
     half = len(paragraphs) // 2 if "OTHER" in command else len(paragraphs)
     for name, part in ("TEXT", paragraphs[:half]), ("OTHER", paragraphs[half:]):
@@ -67,6 +75,9 @@ def _inputs(reader: Reader, n_words: int, command: str, folder: Path) -> tuple[d
     if "TABLE" in command:
         usages = _usages(paragraphs)
         paths["TABLE"].write_text("".join(json.dumps(usage) + "\n" for usage in islice(usages, 2000)))
+    if "LABELS" in command:
+        labelled = (usage | {"label": "ab"[number % 2]} for number, usage in enumerate(_usages(paragraphs)))
+        paths["LABELS"].write_text("".join(json.dumps(usage) + "\n" for usage in islice(labelled, 60)))
     if "CORPUS" in command:
         _run(["polylm", "prepare", str(paths["TEXT"]), "--like", "wiki-mini", "--out", str(folder / "c")], ROOT)
     return paths, sum(len(paragraph.split()) for paragraph in paragraphs)
@@ -103,11 +114,18 @@ def _in_turns(words: list[str], baseline: Path | None) -> Row:
     return {"seconds": median(ours), "baseline_seconds": median(theirs) if theirs else None}
 
 
-def _run(words: list[str], clone: Path) -> float:
+def _again(words: list[str]) -> Row:
+    """Its baseline is its own first run."""
+    with TemporaryDirectory(prefix="polylm-") as cache:
+        first = _run(words, ROOT, cache)
+        return {"seconds": _run(words, ROOT, cache), "baseline_seconds": first}
+
+
+def _run(words: list[str], clone: Path, cache: str | None = None) -> float:
     module = "polylm_torch" if words[0] == "polylm" else words[0]
     with TemporaryDirectory(prefix="polylm-") as scratch, TemporaryFile("w+", errors="replace") as output:
         command = [sys.executable, "-m", module, *(f"{scratch}/out" if x == "OUT" else x for x in words[1:])]
-        environment = os.environ | {"PYTHONPATH": str(clone.resolve())}
+        environment = os.environ | {"PYTHONPATH": str(clone.resolve()), "POLYLM_CACHE": cache or f"{scratch}/cache"}
         start = time.perf_counter()
         status = subprocess.run(command, cwd=clone, env=environment, stdout=output, stderr=output).returncode
         seconds = time.perf_counter() - start
@@ -125,6 +143,8 @@ def report_interfaces(rows: Sequence[Row]) -> str:
         name = " ".join(word for word in row["command"].split()[:4] if word.islower() and not word.startswith("--"))
         if row["command"].endswith("--together"):
             name += " --together"
+        if row["name"] == "again":
+            name += ", again"
         return [name, f"{row['words']:,}" if row["words"] else "-", f"{seconds:.1f}", *ratio]
 
     return table(["command", "words", "seconds", "baseline", "speed-up"], list(map(cells, rows)))

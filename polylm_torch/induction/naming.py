@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from polylm_torch.induction.substitutes import N_SUBSTITUTES, Substitutes
@@ -20,6 +21,7 @@ from polylm_torch.text.forms import is_known
 _MULTILINGUAL_FROM = 100_000  # tokens
 _LEAST_LETTERS = 4  # of a piece, since many shorter fragments happen to be in a dictionary
 _MOST_SUBSTITUTES = 3  # beside collocates
+_NAMED_FROM = 32  # occurrences of a sense, whose substitutes take most of the time of inducing
 _REACH = 80  # characters on each side of a word, in which others are its collocates
 
 
@@ -57,8 +59,13 @@ class Namer:
     def _typical_substitutes(self, word: str, r: Tensor, memberships: Tensor) -> list[list[str]]:
         if not (self.has_enough_words or self._has_whole_substitutes(word)):
             return [[] for _ in memberships]
-        bags = self.substitutes.bags(word, r)
-        return [self.substitutes.typical(word, bags, x) if x.any() else [] for x in memberships]
+        # All the senses draw in one order, so a coarse one's sample lies within those of its fine ones.
+        order = torch.randperm(len(r), generator=torch.Generator().manual_seed(0))
+        shuffled = memberships[:, order]
+        samples = shuffled & (shuffled.cumsum(1) <= _NAMED_FROM)
+        is_needed = samples.any(0)
+        bags = self.substitutes.bags(word, r[order[is_needed]])
+        return [self.substitutes.typical(word, bags, x) if x.any() else [] for x in samples[:, is_needed]]
 
     def _has_whole_substitutes(self, word: str) -> bool:
         """What could stand in place of a first piece is another first piece."""

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from polylm_torch.inference.senses import N_TYPICAL
-from polylm_torch.model import ops
+from polylm_torch.model import int8, ops
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.content_words import content_words
 from polylm_torch.text.forms import lemma_of
@@ -43,7 +43,8 @@ class Substitutes:
         self.by_chance = min(max(0, N_SUBSTITUTES / max(1, len(ids)) - 0.05), 0.75)
         inventory = network.inventory()
         parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
-        self._table = torch.cat([network.embed(inventory, part[None])[0].to(network.working_dtype) for part in parts])
+        table = torch.cat([network.embed(inventory, part[None])[0].to(network.working_dtype) for part in parts])
+        self._scores = _product_with(table, network.precision)
 
     def __len__(self) -> int:
         return len(self._owners)
@@ -53,8 +54,8 @@ class Substitutes:
         """The scores have no bias, which would favour words that fit anywhere."""
         own_lemmas = [self._indices.get(self._lemma(part).lower(), -1) for part in word.split()]
         is_own = torch.isin(self._owners, torch.tensor(own_lemmas))
-        bias = torch.zeros(len(is_own)).masked_fill(is_own, -1e4).to(self._table)
-        scores = ops.linear(vectors.to(self._table), self._table, bias)
+        scores = self._scores(vectors)
+        scores[:, is_own.nonzero()[:, 0]] = -1e4
         top = scores.topk(min(N_SUBSTITUTES, len(is_own)), sorted=False)
         lemmas, columns = self._owners[top.indices.cpu()].unique(return_inverse=True)
         p = (SHARPNESS * top.values.float().cpu()).softmax(1)
@@ -72,6 +73,13 @@ class Substitutes:
 
     def _lemma(self, token: str) -> str:
         return lemma_of(token, self._language)
+
+
+def _product_with(table: Tensor, precision: torch.dtype) -> Callable[[Tensor], Tensor]:
+    no_bias = table.new_zeros(len(table))
+    if precision == torch.int8:
+        return int8.Product(table, no_bias)
+    return lambda vectors: ops.linear(vectors.to(table), table, no_bias)
 
 
 def _is_word(token: str) -> bool:

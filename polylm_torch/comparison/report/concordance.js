@@ -45,8 +45,8 @@ function centred(occurrence) {
   const line = html(
     "summary",
     { class: "centred", dir: direction },
-    // Its direction is reversed, so that it loses its start and not its end.
-    html("span", { dir: direction === "rtl" ? "ltr" : "rtl" }, html("bdi", { dir: direction }, before)),
+    // Its direction is reversed, so that it loses its start and not its end. A plain last space would change sides.
+    html("span", { dir: direction === "rtl" ? "ltr" : "rtl" }, html("bdi", { dir: direction }, before.replace(/ $/, "\u00a0"))),
     html("mark", {}, occurrence.parts[2]),
     html("span", {}, after),
   );
