@@ -53,7 +53,7 @@ def taught(word: Word, n: int, likeness: Likeness, with_text: bool = False) -> F
 
 def accuracy(word: Word, n: int, likeness: Likeness, with_text: bool) -> float:
     """Of the likeliest sense, on the occurrences that were no examples."""
-    centres, members = taught(word, n, likeness, with_text)
+    centres, members, *_ = taught(word, n, likeness, with_text)
     answers = [centres.probabilities(sense[n:], members.mean(0))[0].argmax(1) for sense in word]
     return float(torch.cat([of_sense == index for index, of_sense in enumerate(answers)]).float().mean())
 
@@ -61,7 +61,7 @@ def accuracy(word: Word, n: int, likeness: Likeness, with_text: bool) -> float:
 def left_out(word: Word, n: int, likeness: Likeness) -> tuple[float, float, float]:
     """With the first sense untaught: the AUC, the share of it that gets no sense, and that of the others."""
     unknown, *known = word
-    centres, _ = taught(known, n, likeness)
+    centres = taught(known, n, likeness).centres
     meanings = torch.cat([unknown, *(sense[n:] for sense in known)])
     is_unknown = torch.arange(len(meanings)) < len(unknown)
     weights = centres.weights.float()

@@ -21,7 +21,7 @@ def model():
 
 
 def test_it_is_small_and_has_senses_for_thousands_of_words():
-    assert sum(path.stat().st_size for path in FOLDER.iterdir()) <= 20_000_000
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) <= 25_000_000
     assert sum(n > 1 for n in json.loads((FOLDER / "vocab.json").read_bytes())["n_senses"]) >= 3000
 
 

@@ -25,7 +25,7 @@ from polylm_torch.occurrences.usage_table import UsageTable, require_english_row
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.teaching import examples, from_lessons
 from polylm_torch.teaching.from_lessons import Course
-from polylm_torch.teaching.lessons import LESSON_COLUMNS, Lesson, joined, lessons_of
+from polylm_torch.teaching.lessons import LESSON_COLUMNS, Lesson, joined, lessons_of, renamings
 from polylm_torch.teaching.names import name_key
 from polylm_torch.teaching.renaming import checked_namings, rename
 from polylm_torch.writing import require_empty
@@ -177,8 +177,10 @@ def _courses(
     courses = {}
     for entry, new in lessons.items():
         before = earlier.get(entry, [])
+        if not before and not renamings(new) and all(lesson.draft and lesson.is_firm for lesson in new):
+            log.warning("no row of %r is left as it was, so none of its draft's senses is kept", entry.name)
         inherited = _named_without_examples(model, entry.name, before, new)
-        courses[entry] = Course(joined(before, new, reader), unlabelled[entry], inherited)
+        courses[entry] = Course(joined(before, new, reader), unlabelled[entry], inherited, renamings(new))
     return courses
 
 

@@ -25,5 +25,7 @@ def run(args: Namespace) -> None:
     if model.auc_with_map is not None:
         with_map = percent(model.auc_with_map)
         print(f"AUC on held-out words: {with_map} with the map, {percent(model.auc_without_map)} without")
+        if model.auc_with_map <= (model.auc_without_map or 0):
+            print("The map does not help. Do without it, or learn it from more words.")
     write_figures(args.json, model.figures())
     report_written(args.out)

@@ -72,7 +72,7 @@ def notes(comparison: Comparison) -> list[str]:
     words = comparison.words.values()
     notes = []
     if induced := [usage.word for usage in words if usage.origin == "induced"]:
-        notes.append(f"These words got their senses from these sources: {_some(induced)}.")
+        notes.append(f"The senses of these words were found in this text: {_some(induced)}.")
     if borrowed := [f"{usage.word} ({usage.senses_of})" for usage in words if usage.senses_of != usage.word]:
         notes.append(f"These have no senses of their own, and use those of the one in brackets: {_some(borrowed)}.")
     if without := [usage.word for usage in words if usage.origin == "none"]:
@@ -82,7 +82,7 @@ def notes(comparison: Comparison) -> list[str]:
     if comparison.absent:
         notes.append(f"These do not occur: {_some(comparison.absent)}.")
     if comparison.sample and any(max(usage.found.values()) > comparison.sample for usage in words):
-        notes.append(f"Of a frequent word, {comparison.sample:,} occurrences in each group were drawn at random.")
+        notes.append(f"Where a group has more, {comparison.sample:,} occurrences of a word were drawn at random.")
     if (n_tested := sum(usage.p is not None for usage in words)) > 1:
         n = sum(usage.significant for usage in words)
         notes.append(f"{n:,} of {n_tested:,} words differ significantly, at a false discovery rate of {LEVEL:.0%}.")
@@ -111,7 +111,7 @@ def _about_timeline(comparison: Comparison) -> list[str]:
         note = f"These groups have no date, so the timeline and shifts leave them out: {_some(undated)}."
         return [note] if undated else []
     if len(comparison.groups) >= LEAST_FOR_A_LINE:
-        return ["There is no timeline, since the groups' names do not give each a date of its own."]
+        return ["The groups are not drawn over time, since their names do not give each a date of its own."]
     return []
 
 

@@ -13,6 +13,8 @@ from polylm_torch.model.centres import NO_SENSE, Centres
 
 _FIRM_WEIGHT = 10  # against the 1 of a row that was left
 _ROUNDS = 5
+_FEW = 10  # rows of a sense
+_FADED_BELOW = 0.25  # of its rows
 _HALF_TRUSTED = 3  # occurrences with no firm label, which then count half as much as the sense's rows do
 
 
@@ -25,12 +27,14 @@ class Evidence(NamedTuple):
 class Fitted(NamedTuple):
     centres: Centres
     members: Tensor  # [N, k]: 1 where an occurrence has a sense
+    is_example: Tensor  # [N] whether the centres know it by heart
+    is_faded: Tensor  # [k] whether a sense that has no firm row has lost nearly all the others
 
 
 def fit(evidence: Evidence, likeness: Likeness) -> Fitted:
     """Each sense is anchored at its rows, and drawn towards the occurrences that it then wins.
 
-    A row that was left goes over only to a sense that has firm rows, so that merely naming a draft changes it little.
+    A row that was left draws only its own sense, or one that has firm rows, so merely naming a draft changes it little.
     """
     meanings, senses, is_firm = evidence
     given = F.one_hot(senses)[:, 1:].float()
@@ -43,7 +47,6 @@ def fit(evidence: Evidence, likeness: Likeness) -> Fitted:
 
     centres = centres_at(anchors, given.sum(0), spread, likeness)
     shares = torch.ones(len(anchors))
-    won = given[~is_firm]
     for _ in range(_ROUNDS if len(free) else 0):
         probabilities, is_far = centres.probabilities(free, shares)
         won = F.normalize(probabilities * may_have, p=1) * ~is_far[:, None]
@@ -52,9 +55,14 @@ def fit(evidence: Evidence, likeness: Likeness) -> Fitted:
         shares = (n_firm + won.sum(0)).clamp(min=1)
         centres = centres_at(means, shares, spread, likeness)
 
-    members = given.clone()
-    members[~is_firm] = F.one_hot(won.argmax(1), len(anchors)) * won.any(1, keepdim=True).float()
-    is_emptied = ~members.any(0)
-    returning = given[:, is_emptied].any(1)
-    members[returning] = given[returning]
-    return Fitted(centres._replace(examples=meanings[is_firm].half(), example_senses=senses[is_firm]), members)
+    # A sense with few rows would lose them all to a common one, so they are known by heart too.
+    is_example = is_firm | given[:, given.sum(0) <= _FEW].any(1)
+    centres = centres._replace(examples=meanings[is_example].half(), example_senses=senses[is_example])
+    probabilities, is_far = centres.probabilities(meanings, shares)
+    members = F.one_hot(probabilities.argmax(1), len(anchors)) * ~is_far[:, None]
+    members = torch.where(is_example[:, None], given, members)
+    is_faded = members.sum(0) < _FADED_BELOW * given.sum(0)
+    # Its embedding needs some occurrences.
+    while (is_emptied := given[:, ~members.any(0)].any(1)).any():
+        members[is_emptied] = given[is_emptied]
+    return Fitted(centres, members, is_example, is_faded & (n_firm == 0))

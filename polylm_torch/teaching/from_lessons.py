@@ -1,8 +1,10 @@
 """Give words exactly the senses that their lessons name."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import torch
@@ -27,6 +29,8 @@ from polylm_torch.teaching.fitting import Evidence, fit
 from polylm_torch.teaching.lessons import Lesson
 from polylm_torch.teaching.names import MOST_SENSES, is_no_sense, name_key, number_in
 
+log = logging.getLogger(__name__)
+
 _LEFT_ROWS_READ = 500  # of each sense
 _LEFT_ROWS_KEPT = 30  # with the model, so that teaching again knows where the sense was
 
@@ -37,6 +41,13 @@ class Course(NamedTuple):
     lessons: list[Lesson]
     unlabelled: list[Occurrence]
     inherited: dict[str, int]  # senses that have a name and no examples, each with its coarse number in the model
+    renamed: Mapping[str, str]  # the new names of senses, by the keys of their old ones
+
+
+class _Learned(NamedTuple):
+    senses: NewSenses
+    kept: list[Lesson]  # for the model's table
+    examples: list[Occurrence]  # that its centres know by heart
 
 
 def teach(model: SenseModel, courses: Mapping[Entry, Course]) -> SenseModel:
@@ -46,18 +57,18 @@ def teach(model: SenseModel, courses: Mapping[Entry, Course]) -> SenseModel:
     names = {entry: _names_in_order(model, entry.name, course) for entry, course in courses.items()}
     read = cached_meanings(model)
     namer = Namer(model)
-    senses = {}
-    kept = {}
+    learned = {}
     with Progress("teaching", sum(len(_occurrences(course)) for course in courses.values())) as progress:
         for entry, course in courses.items():
-            senses[entry], kept[entry.name] = _learn(model, entry, course, names[entry], read, namer)
+            learned[entry] = _learn(model, entry, course, names[entry], read, namer)
             progress.advance(len(_occurrences(course)))
 
     counts = {entry: len(_occurrences(course)) for entry, course in courses.items()}
     words = [lesson.occurrence for course in courses.values() for lesson in course.lessons]
-    taught = with_senses(model, senses, counts, words, seed=0)
+    taught = with_senses(model, {entry: x.senses for entry, x in learned.items()}, counts, words, seed=0)
     if model.config.use_disambiguation_layer or not model.stream.has_pieces:
-        taught = _with_examples_read_again(taught, kept)
+        taught = _with_examples_read_again(taught, {entry.name: x.examples for entry, x in learned.items()})
+    kept = {entry.name: x.kept for entry, x in learned.items()}
     return replace(taught, examples=examples.with_lessons(model, kept))
 
 
@@ -79,6 +90,9 @@ def _with_few_left(lessons: Sequence[Lesson], most: int) -> list[Lesson]:
 def _names_in_order(model: SenseModel, word: str, course: Course) -> list[str]:
     """Senses keep the order that they had, under whatever name. New ones follow as the table has them."""
     before = {name_key(name): number for number, name in enumerate(model.vocabulary.names.get(word, ()), 1) if name}
+    for old, new in course.renamed.items():
+        if number := before.get(old) or number_in(old, word):
+            before[name_key(new)] = min(number, before.get(name_key(new), number))
     spellings: dict[str, str] = {}
     for name in *course.inherited, *(lesson.name for lesson in course.lessons):
         if not is_no_sense(name):
@@ -97,8 +111,7 @@ def _learn(
     names: list[str],
     read: Callable[[Sequence[Occurrence]], Vectors],
     namer: Namer,
-) -> tuple[NewSenses, list[Lesson]]:
-    """The word's senses, and the lessons to keep."""
+) -> _Learned:
     numbers = defaultdict(lambda: NO_SENSE, {name_key(name): number for number, name in enumerate(names, 1)})
     occurrences = _occurrences(course)
     r, meanings = read(occurrences)
@@ -110,7 +123,11 @@ def _learn(
         r = torch.cat([r, r.mean(0, keepdim=True)])
         senses.append(numbers[name_key(name)])
         is_firm.append(False)
-    centres, members = fit(Evidence(meanings, torch.tensor(senses), torch.tensor(is_firm)), likeness_for(model))
+    evidence = Evidence(meanings, torch.tensor(senses), torch.tensor(is_firm))
+    centres, members, is_example, is_faded = fit(evidence, likeness_for(model))
+    if faded := [name for name in compress(names, is_faded.tolist()) if number_in(name, entry.name) is not None]:
+        log.info("%s is dropped, since its rows have gone to the senses that you named", " and ".join(faded))
+        return _learn(model, entry, _without(course, faded), [x for x in names if x not in faded], read, namer)
 
     n_read = len(occurrences)
     substitutes = namer.names(entry.lemma, list(map(Example.of, occurrences)), r[:n_read], members[:n_read].T > 0)
@@ -129,7 +146,15 @@ def _learn(
         elif is_member[number - 1]:
             name = own_names[number - 1] or numbered(entry.name, number)
             lessons.append(Lesson(lesson.occurrence, name, draft="" if lesson.is_firm else name))
-    return new, _with_few_left(lessons, _LEFT_ROWS_KEPT)
+    return _Learned(new, _with_few_left(lessons, _LEFT_ROWS_KEPT), list(compress(occurrences, is_example.tolist())))
+
+
+def _without(course: Course, names: Sequence[str]) -> Course:
+    """The rows of these senses lose their labels."""
+    keys = set(map(name_key, names))
+    freed = [lesson.occurrence for lesson in course.lessons if name_key(lesson.name) in keys]
+    lessons = [lesson for lesson in course.lessons if name_key(lesson.name) not in keys]
+    return course._replace(lessons=lessons, unlabelled=course.unlabelled + freed)
 
 
 def _old_centre(model: SenseModel, word: str, number: int) -> torch.Tensor:
@@ -140,11 +165,11 @@ def _old_centre(model: SenseModel, word: str, number: int) -> torch.Tensor:
     return F.normalize(shares[None] @ F.normalize(model.centres[word].weights.float()))
 
 
-def _with_examples_read_again(model: SenseModel, lessons: Mapping[str, Sequence[Lesson]]) -> SenseModel:
+def _with_examples_read_again(model: SenseModel, by_word: Mapping[str, Sequence[Occurrence]]) -> SenseModel:
     """Where new senses or words change how a text is read, an example must still be known for itself."""
     read = cached_meanings(model)
     centres = dict(model.centres)
-    for word, of_word in lessons.items():
-        firm = [lesson.occurrence for lesson in of_word if lesson.is_firm]
-        centres[word] = centres[word]._replace(examples=read(firm).meaning.half())
+    for word, occurrences in by_word.items():
+        inherited = centres[word].examples[len(occurrences) :]
+        centres[word] = centres[word]._replace(examples=torch.cat([read(occurrences).meaning.half(), inherited]))
     return replace(model, centres=centres)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from polylm_torch.corpus.spreadsheets import unshielded
 from polylm_torch.corpus.tables import as_typed, cell_named, row_name
 from polylm_torch.errors import InputError
+from polylm_torch.model.centres import NO_SENSE, NO_SENSE_NAME
 from polylm_torch.occurrences.entries import Entry, entry_for
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable
-from polylm_torch.sense_model import SenseModel
-from polylm_torch.teaching.names import clean_name, is_no_sense, name_key
+from polylm_torch.sense_model import SenseModel, numbered
+from polylm_torch.teaching.names import clean_name, is_no_sense, name_key, number_in
 from polylm_torch.text.characters import blanked
 
 # The output of `usage` has several columns that could be the label, and `_name_of` chooses among them.
@@ -56,7 +57,33 @@ def lessons_of(model: SenseModel, rows: Iterable[Occurrence], reader: UsageTable
         has_suffix = "_" in document.word and entry_for(blanked(document.word), model).pos
         entry = (occurrence.entry if has_suffix else occurrence.entry.as_inventory_of(model))._replace(lender=None)
         lessons[entry].append(Lesson(occurrence._replace(entry=entry), name, draft))
-    return lessons
+    return {entry: _with_edited_numbers(of_word) for entry, of_word in lessons.items()}
+
+
+def _with_edited_numbers(lessons: list[Lesson]) -> list[Lesson]:
+    """A row whose `sense` was changed, and whose `name` was not, gets the name that goes with its new number."""
+    cells = [as_typed(cell_named("sense", x.occurrence.paragraph.document.columns) or "") for x in lessons]
+    files = [lesson.occurrence.paragraph.document.file for lesson in lessons]
+    word = lessons[0].occurrence.entry.name
+    # In each file, a draft had the number that most of its rows have, unless its name says which.
+    written: dict[tuple[str, str], int] = {}
+    seen = Counter(
+        (file, x.draft, int(cell)) for file, x, cell in zip(files, lessons, cells, strict=True) if _is_number(cell)
+    )
+    for (file, draft, number), _ in seen.most_common():
+        written.setdefault((file, draft), NO_SENSE if is_no_sense(draft) else number_in(draft, word) or number)
+    names = {(file, number): draft for (file, draft), number in written.items() if draft}
+    edited = []
+    for file, lesson, cell in zip(files, lessons, cells, strict=True):
+        if _is_number(cell) and not lesson.is_firm and int(cell) != written[file, lesson.draft]:
+            unseen = NO_SENSE_NAME if int(cell) == NO_SENSE else numbered(word, int(cell))
+            lesson = lesson._replace(name=names.get((file, int(cell)), unseen))
+        edited.append(lesson)
+    return edited
+
+
+def _is_number(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) <= 4
 
 
 def renamings(lessons: Sequence[Lesson]) -> dict[str, str]:
@@ -92,8 +119,11 @@ def joined(earlier: Sequence[Lesson], new: Sequence[Lesson], reader: UsageTable)
 def _without_conflicts(lessons: Sequence[Lesson], renamed: Mapping[str, str], reader: UsageTable) -> Iterator[Lesson]:
     """To rename a sense is not to vouch for each of its rows, so those count as left."""
     firm: dict[tuple[str, int], Lesson] = {}
+    new_names = set(map(name_key, renamed.values()))
     for lesson in lessons:
         lesson = lesson._replace(draft=renamed.get(name_key(lesson.draft), lesson.draft))
+        if name_key(lesson.name) not in new_names:  # it may have been moved to a sense under that one's old name
+            lesson = lesson._replace(name=renamed.get(name_key(lesson.name), lesson.name))
         first = firm.setdefault(lesson.place, lesson) if lesson.is_firm else lesson
         if name_key(first.name) == name_key(lesson.name):
             yield lesson

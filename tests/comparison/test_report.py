@@ -166,8 +166,21 @@ def test_senses_merge_and_a_correction_is_undone_in_every_tab(report):
     page.locator(".share").first.click()
     page.get_by_label("Move all 60 to").select_option("money")
     page.get_by_role("button", name="Move").click()
-    page.keyboard.press("Escape")
     assert shares(page) == ["100%", "100%"]
+    page.get_by_role("button", name="Undo", exact=True).click()
+    assert len(shares(page)) == 4 and lines(page).first.locator("select").input_value() == "river"
+
+
+def test_arrow_keys_move_nothing_by_themselves_and_back_closes_the_concordance(report):
+    page = report(two_groups())
+    page.locator(".share").first.click()
+    lines(page).first.locator("select").press("ArrowDown")
+    assert not page.locator(".corrected").count()
+    lines(page).first.get_by_role("button", name="Move").press("Enter")
+    page.go_back()
+    playwright.expect(page.locator("dialog")).to_be_hidden()
+    assert "59 of 80" in page.locator(".share").first.inner_text()
+    playwright.expect(page.locator(".share").first).to_be_focused()
 
 
 def test_a_timeline_has_a_legend_gaps_and_names_that_differ(report):

@@ -73,7 +73,7 @@ def test_a_bare_encoder_gets_the_senses_that_induce_would_give(encoder):
     lines, bare = TOY_CORPUS.read_text().splitlines()[:1500], polylm_torch.load(encoder)
     usage = bare.usage({"a": lines[:700], "b": lines[700:]}, ["bank"], language="en")
     induced = polylm_torch.induce(bare, lines, ["bank"], language="en")
-    assert usage.words["bank"].origin == "induced" and "got their senses from these sources: bank" in usage.notes[0]
+    assert usage.words["bank"].origin == "induced" and "were found in this text: bank" in usage.notes[0]
     assert [sense.substitutes for sense in usage.words["bank"].senses] == [
         x.substitutes for x in induced.senses("bank")
     ]

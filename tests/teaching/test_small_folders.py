@@ -96,5 +96,5 @@ def test_usage_saves_what_it_induced(build, polylm, tmp_path):
     study = tmp_path / "text.txt", "--words=the", "--language=en", "--csv"
     assert polylm("usage", "wiki-bert", *study, tmp_path / "a.csv", "--out", tmp_path / "found").status == 0
     again = polylm("usage", tmp_path / "found", *study, tmp_path / "b.csv")
-    assert own_words(tmp_path / "found") == ["the"] and "got their senses" not in again.out
+    assert own_words(tmp_path / "found") == ["the"] and "were found in" not in again.out
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()

@@ -35,6 +35,10 @@ def names_of(model, word="bank"):
     return [sense.name for sense in model.senses(word)]
 
 
+def topics_in(sense):
+    return {word[:5] for word in sense.substitutes} & TOPICS.keys()
+
+
 def draft_of(model, texts, **options):
     return list(model.usage(texts, ["bank"], language="en", **options))
 
@@ -87,7 +91,7 @@ def test_text_gives_the_shares_and_leaves_out_a_meaning_that_was_not_taught(mode
     text = about("river", "bank", 30) + about("money", "bank", 90) + about("music", "bank", 60)
     taught = teach(model, examples("river", "money"), text=text)
     assert [sense.prior for sense in taught.senses("bank")] == pytest.approx([0.25, 0.75], abs=0.04)
-    assert {word[:5] for word in taught.senses("bank")[0].substitutes} == {"river"}
+    assert [topics_in(sense) for sense in taught.senses("bank")] == [{"river"}, {"money"}]
 
     def likeness_to_centre(model):
         centre = model.centres["bank"].weights[1].float().numpy()
@@ -141,6 +145,29 @@ def test_rows_that_are_left_keep_their_senses_and_need_no_names(model):
     assert [row["name"] for row in draft_of(taught, texts)] == [row["name"] for row in rows]
 
 
+def test_a_sense_with_one_row_that_was_left_is_not_swallowed(model):
+    texts = about("river", "bank", 80)
+    rows = [{"word": "bank", "text": text, "name": "a", "draft": "a"} for text in texts]
+    rows[0] |= {"name": "b", "draft": "b"}
+    assert names_given(teach(model, rows), texts[:1]) == ["b"]
+
+
+def test_a_draft_keeps_its_order_and_an_edited_number_is_a_correction(model):
+    rows = draft_of(model, about("money", "bank", 30) + about("river", "bank", 60))
+    for row in rows[:30]:
+        row["name"] = "cash"
+    rows[-1]["sense"] = 2
+    taught = teach(model, rows)
+    assert (names_of(taught), names_given(taught, [rows[-1]["text"]])) == (["", "cash"], ["cash"])
+
+
+def test_a_draft_sense_whose_rows_all_follow_a_new_name_is_dropped(model):
+    rows = draft_of(model, about("money", "bank", 30) + about("river", "bank", 60))
+    for row in rows[:16]:
+        row["name"] = "cash"
+    assert names_of(teach(model, rows)) == ["", "cash"]
+
+
 def test_an_occurrence_far_from_every_sense_has_none_and_usage_counts_it_apart(model, tmp_path):
     taught = teach(model, examples("river", "money", n=3))
     old = about("river", "bank", 40) + about("money", "bank", 20)
@@ -177,7 +204,7 @@ def test_senses_are_named_and_merged_with_no_examples(model):
     induced = polylm_torch.induce(model, texts, ["bank"], language="en")
     named = teach(induced, names={"bank#1": "wet", "bank#3": "Wet"})
     assert [(sense.name, round(sense.prior, 1)) for sense in named.senses("bank")] == [("Wet", 0.7), ("", 0.3)]
-    assert {word[:5] for word in named.senses("bank")[0].substitutes[:2]} == {"river", "music"}
+    assert topics_in(named.senses("bank")[0]) == {"river", "music"}
     assert names_given(named, texts[::50] + texts[-1:]) == ["Wet"] * 4
     before, after = (x.disambiguate(texts[70], "bank") for x in (induced, named))
     assert after == pytest.approx([before[0] + before[2], before[1]])

@@ -46,7 +46,7 @@ function timeline(word, showOccurrences) {
 function axes() {
   const levels = [0, 25, 50, 75, 100].map(y => [
     svg("line", { class: "level", x1: 0, x2: "100%", y1: `${y}%`, y2: `${y}%` }),
-    svg("text", { x: -10, y: `${y}%`, dy: ".3em", "text-anchor": "end" }, `${100 - y}%`),
+    svg("text", { x: -16, y: `${y}%`, dy: ".3em", "text-anchor": "end" }, `${100 - y}%`),
   ]);
   const ticks = Object.entries(study.ticks).map(([width, named]) => {
     const isSlanted = Math.max(...named.map(([name]) => name.length)) > 10;

@@ -1,7 +1,9 @@
 // The occurrences behind a share, centred on their word, where they can be moved to another sense.
 
 const LINES_AT_ONCE = 50;
-const NEW_SENSE = ""; // the value of that choice, which no name can be
+// The values of two choices, which no name can be:
+const NEW_SENSE = "";
+const NO_CHOICE = " ";
 const WORDS = /[\p{L}\p{M}\p{N}]+/gu;
 const collator = new Intl.Collator(undefined, { sensitivity: "base" });
 
@@ -32,7 +34,8 @@ function sentence(occurrence) {
 }
 
 function source({ document, line }) {
-  const facts = document.facts.map(([name, cell]) => [isolated(name), ": ", isolated(cell)]);
+  const isNews = ([, cell]) => cell !== study.groups[document.group];
+  const facts = document.facts.filter(isNews).map(([name, cell]) => [isolated(name), ": ", isolated(cell)]);
   const place = document.file && [isolated(document.file), line ? `, line ${thousands(line)}` : ""];
   const parts = [isolated(study.shortNames[document.group]), ...facts, place].filter(Boolean);
   return html("p", { class: "source" }, joined(parts, " · "));
@@ -53,9 +56,13 @@ function centred(occurrence) {
   return html("details", {}, line, sentence(occurrence));
 }
 
+function offer(select, options) {
+  refill(select, options.map(([value, text]) => html("option", { value }, text)));
+}
+
 function choice(label, options, value, change) {
   const select = html("select", { change: () => change(select.value) });
-  refill(select, options.map(([own, text]) => html("option", { value: own }, text)));
+  offer(select, options);
   select.value = value;
   return html("label", {}, html("span", {}, label), select);
 }
@@ -68,7 +75,7 @@ class Concordance {
     if (wanted.isUnsure) this.filter.order = "Least sure first";
     this.dialog = document.getElementById("concordance");
     this.filters = html("div", { class: "controls" });
-    this.count = html("p", { role: "status" });
+    this.count = html("p", { role: "status", tabindex: -1 });
     this.moveAll = html("div", { class: "controls" });
     this.lines = html("ol", { class: "lines" });
     this.more = html("button", { click: () => this.showMore() });
@@ -77,8 +84,12 @@ class Concordance {
     refill(this.dialog, html("header", {}, title, close), this.filters, this.count, this.moveAll, this.lines, this.more);
     this.drawFilters();
     this.select();
-    this.dialog.showModal();
-    this.dialog.scrollTop = 0;
+    openAsPage(this.dialog);
+  }
+
+  orders() {
+    const hasDates = this.word.occurrences.some(({ document }) => document.time !== null);
+    return Object.keys(ORDERS).filter(name => hasDates || name !== "By date");
   }
 
   drawFilters() {
@@ -89,14 +100,14 @@ class Concordance {
     const senses = [["", "All"], ...this.word.senses.map(sense => [sense.key, sense.label])];
     if (!senses.some(([key]) => key === this.filter.sense)) senses.push([this.filter.sense, this.filter.sense]);
     const groups = [["", "All"], ...study.shortNames.map((name, group) => [group, name])];
-    const search = html("input", { type: "search", dir: "auto", value: this.filter.text, input: () => set("text")(search.value) });
+    const search = html("input", { type: "search", placeholder: "in a line or its source", dir: "auto", value: this.filter.text, input: () => set("text")(search.value) });
     const unsure = html("input", { type: "checkbox", checked: Boolean(this.filter.isUnsure), change: () => set("isUnsure")(unsure.checked) });
     refill(
       this.filters,
       choice("Sense", senses, this.filter.sense, set("sense")),
       choice("Group", groups, this.filter.group, set("group")),
       html("label", {}, html("span", {}, "Text"), search),
-      choice("Order", Object.keys(ORDERS).map(name => [name, name]), this.filter.order, set("order")),
+      choice("Order", this.orders().map(name => [name, name]), this.filter.order, set("order")),
       html("label", { class: "check" }, unsure, "Unsure only"),
     );
   }
@@ -127,7 +138,7 @@ class Concordance {
   countText() {
     const { nCited } = this.word.data;
     const counted = outOf(this.chosen.length, nCited);
-    if (nCited === this.word.nLabelled) return `${counted} labelled occurrences.`;
+    if (nCited === this.word.nLabelled) return `${counted} labelled occurrences of the word.`;
     return `${counted} occurrences in this page. They are a random sample of the ${thousands(this.word.nLabelled)} that were labelled.`;
   }
 
@@ -144,26 +155,34 @@ class Concordance {
     refill(this.more, `Show ${Math.min(left, LINES_AT_ONCE)} more, of ${thousands(left)}`);
   }
 
-  // A choice of sense for some occurrences. For one it acts at once, and for many at the press of a button.
+  // A choice of sense for some occurrences. A pointer moves one at once. Arrow keys pass over other senses on
+  // their way, so they wait for the button, as a move of many does.
   mover(label, occurrences, current) {
-    const name = html("input", { "aria-label": "Name of the new sense", dir: "auto", maxlength: study.longestName, hidden: "" });
-    const button = html("button", { hidden: current !== null && "" }, "Move");
-    const chooser = choice(label, this.destinations(), current ?? this.word.senses[0].name, value => {
+    const isOne = current !== null;
+    const name = html("input", { "aria-label": "Name of the new sense", placeholder: "Its name", dir: "auto", maxlength: study.longestName, hidden: "" });
+    const button = html("button", { hidden: isOne && "" }, "Move");
+    const options = isOne ? this.destinations() : [[NO_CHOICE, "Choose…"], ...this.destinations()];
+    let isByKeys = false;
+    const chooser = choice(label, options, current ?? NO_CHOICE, value => {
       name.hidden = value !== NEW_SENSE;
-      button.hidden = current !== null && name.hidden;
+      button.hidden = isOne && name.hidden && !isByKeys;
       if (button.hidden) this.move(occurrences, value);
+      else if (!name.hidden && !isByKeys) name.focus();
     });
     const select = chooser.lastChild;
+    select.addEventListener("keydown", () => (isByKeys = true));
+    select.addEventListener("pointerdown", () => (isByKeys = false));
+    select.occurrence = isOne ? occurrences[0] : null;
     const submit = event => {
       event.preventDefault();
+      if (select.value === NO_CHOICE) return select.focus();
       const to = select.value === NEW_SENSE ? cleanName(name.value) : select.value;
       if (!to) return name.focus();
       select.focus();
       name.hidden = true;
-      button.hidden = current !== null;
+      button.hidden = isOne;
       this.move(occurrences, to);
     };
-    select.occurrence = current === null ? null : occurrences[0];
     return html("form", { class: "mover", submit }, chooser, name, button);
   }
 
@@ -176,15 +195,39 @@ class Concordance {
   }
 
   move(occurrences, to) {
-    const isNew = this.word.indexNamed(to) < 0;
     this.word.correct({ move: occurrences.map(occurrence => occurrence.index), to });
-    const name = this.word.names[this.word.indexNamed(to)];
+    const undo = () => {
+      this.word.undo();
+      this.showSenses();
+      refill(this.count, this.countText());
+      this.count.focus();
+    };
+    this.showSenses();
+    const moved = [`Moved ${thousands(occurrences.length)} to `, isolated(this.word.nameOf(occurrences[0])), ". "];
+    refill(this.count, moved, html("button", { click: undo }, "Undo"));
+  }
+
+  showSenses() {
+    const options = this.destinations();
     for (const select of this.dialog.querySelectorAll(".mover select")) {
-      const before = select.value;
-      if (isNew && nameKey(to) !== study.noSenseName) select.add(html("option", { value: name }, name), select.length - 2);
-      select.value = select.occurrence ? this.word.nameOf(select.occurrence) : occurrences.length > 1 ? name : before;
+      offer(select, select.occurrence ? options : [[NO_CHOICE, "Choose…"], ...options]);
+      select.value = select.occurrence ? this.word.nameOf(select.occurrence) : NO_CHOICE;
     }
     this.drawFilters();
-    refill(this.count, `${this.countText()} Moved ${thousands(occurrences.length)} to `, isolated(name), ".");
   }
+}
+
+// On a phone the dialog looks like a page, so Back closes it. A notebook's history is left alone.
+function openAsPage(dialog) {
+  dialog.showModal();
+  dialog.scrollTop = 0;
+  if (window !== top) return;
+  const close = () => dialog.close();
+  const leave = () => {
+    removeEventListener("popstate", close);
+    if (history.state === dialog.id) history.back();
+  };
+  history.pushState(dialog.id, "");
+  addEventListener("popstate", close);
+  dialog.addEventListener("close", leave, { once: true });
 }

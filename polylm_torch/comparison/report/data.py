@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from polylm_torch.comparison import chart, findings
-from polylm_torch.comparison.grouping import DATE_COLUMNS, time_of
+from polylm_torch.comparison.grouping import time_of
 from polylm_torch.comparison.results import Cited, Comparison, SenseInUse, WordUsage
 from polylm_torch.comparison.rows import UsageRow
 from polylm_torch.corpus.spreadsheets import FORMULA
-from polylm_torch.corpus.tables import cell_named
 from polylm_torch.model.centres import NO_SENSE, NO_SENSE_NAME
 from polylm_torch.sense_model import numbered
 from polylm_torch.teaching.names import MOST_CHARACTERS, MOST_SENSES
 
 _TICKS_ON_A_PHONE = 3
+_DATES = "date", "time", "month", "year", "decade"  # in the names of columns, the finest first
 _MOST_FAULTS = 200
 _MOST_FACTS = 12  # of a document
 _LONGEST_FACT = 120  # characters
@@ -139,7 +139,7 @@ def _cited_data(cited: Cited, usage: WordUsage) -> dict[str, Any]:
 
 
 def _document_data(row: UsageRow, comparison: Comparison) -> dict[str, Any]:
-    dates = (cell_named(column, row.columns) for column in ("date", *DATE_COLUMNS))
+    dates = (cell for kind in _DATES for column, cell in row.columns.items() if kind in column.lower())
     times = (time_of(date) for date in (*dates, row.group) if date)
     return {
         "group": comparison.groups.index(row.group),

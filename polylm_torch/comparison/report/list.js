@@ -65,9 +65,10 @@ class WordList {
 
   row(word) {
     const link = html("a", { href: `#${encodeURIComponent(wordId(word))}` }, isolated(word.data.word));
+    const mark = word.corrections.length && html("small", {}, " corrected in the bars alone");
     const cell = column => html("td", { class: column.isMinor ? "wide" : null }, column.text(word.data));
     const bars = html("td", { class: "bars" }, groupsWithBars().map(group => stackedBar(word, group)));
-    return html("tr", {}, html("th", { scope: "row" }, link), this.columns.slice(1).map(cell), bars);
+    return html("tr", {}, html("th", { scope: "row" }, link, mark), this.columns.slice(1).map(cell), bars);
   }
 
   focus(word, options) {

@@ -6,8 +6,8 @@ function explanation() {
     [term("Shift"), " is the share of a word's occurrences that would have to change their sense to make the groups equal. "],
     [term("Change"), " is how unlike two occurrences from different groups are, and ", term("within"), " is the same for two from one group. "],
     [term("p"), " is how often the groups differ as much when their documents are dealt out again, and ", term("q"), " corrects it for the number of words. "],
-    "A word is significant, and its verdict bold, if q is 0.05 or less. The bars show the senses' shares in ",
-    joined(groupsWithBars().map(group => isolated(study.shortNames[group])), " above "),
+    "A word is significant, and its verdict bold, if q is 0.05 or less. From the top, the bars show the senses' shares in ",
+    joined(groupsWithBars().map(group => isolated(study.shortNames[group])), " and "),
     ". ",
   ];
   return html(

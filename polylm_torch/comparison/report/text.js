@@ -49,12 +49,15 @@ function thousands(n) {
   return n.toLocaleString("en");
 }
 
+// A half goes to the even number, as it does in the terminal and the findings.
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
+
 function percent(share) {
-  return `${Math.round(100 * share)}%`;
+  return `${WHOLE.format(100 * share)}%`;
 }
 
 function range(low, high) {
-  return `${Math.round(100 * low)}–${percent(high)}`;
+  return `${WHOLE.format(100 * low)}–${percent(high)}`;
 }
 
 function outOf(n, base) {
