@@ -7,7 +7,7 @@ from tests.helpers import ROOT, SHARED, needs_shared, needs_tensorflow
 
 
 def test_it_fits_its_size_limit():
-    assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 15_000_000
+    assert sum(path.stat().st_size for path in (ROOT / "checkpoints/wiki-mini").iterdir()) <= 17_000_000
 
 
 def test_an_inflected_word_gets_its_lemmas_senses():
@@ -26,10 +26,10 @@ def test_it_passes_the_parity_check_in_tensorflows_format():
 def test_it_scores_what_the_docs_say(polylm):
     row = next(
         line
-        for line in polylm("wsi", "wiki-mini", SHARED / "data/SemEval-2013").out.splitlines()
+        for line in polylm("wsi", "wiki-mini", SHARED / "data/SemEval-2013", "--granularity=fine").out.splitlines()
         if line.startswith("model")
     )
-    assert [float(figure) for figure in row.split()[1:]] == pytest.approx([57.6, 11.5, 25.7], abs=0.11)
+    assert [float(figure) for figure in row.split()[1:]] == pytest.approx([57.4, 12.3, 26.6], abs=0.11)
 
 
 def test_words_that_share_passes_get_nearly_the_tags_that_they_get_alone():

@@ -36,10 +36,10 @@ class Likeness(NamedTuple):
 
 _IN_ENGLISH = Likeness(coarse=0.67, fine=0.8, same_sense=0.52)
 # The space is centred on English, so all vectors of another language share a direction.
-_IN_OTHER_LANGUAGES = Likeness(coarse=0.8, fine=0.87, same_sense=0.7)
+_IN_OTHER_LANGUAGES = Likeness(coarse=0.8, fine=0.87, same_sense=0.54)
 # Within a sense, for other kinds of model:
 _WITHOUT_A_MAP = 0.38
-_MASKED = 0.2
+_MASKED = 0.35
 
 
 def likeness_for(model: SenseModel) -> Likeness:

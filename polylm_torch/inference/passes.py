@@ -57,6 +57,7 @@ class Reading(NamedTuple):
 MASKED = Reading()  # each word has a pass of its own
 VISIBLE = Reading(is_visible=True)
 # Through a map, half the window tells senses apart as well: an AUC of 68.6 against 68.9 on SemCor.
+# Other languages take more pieces to a word, and lose by it: 0.05 of ARI on NorDiaChange.
 VISIBLE_NEARBY = Reading(is_visible=True, visible_window=32)
 MASKED_TOGETHER = Reading(tokens_a_mask=8)  # which costs 0.2 AVG on SemCor, for a fifth of the work
 
@@ -82,7 +83,7 @@ class _Inputs(NamedTuple):
 def usual_reading(model: SenseModel, separately: bool = True) -> Reading:
     """That in which the model's senses are read."""
     if model.reads_visible:
-        return VISIBLE_NEARBY if model.has_map else VISIBLE
+        return VISIBLE_NEARBY if model.has_map and model.stream.language == "en" else VISIBLE
     return MASKED if separately else MASKED_TOGETHER
 
 

@@ -1,5 +1,6 @@
 """The report, in headless Chromium."""
 
+import csv
 import io
 import shutil
 
@@ -150,6 +151,8 @@ def test_corrections_move_the_shares_survive_a_reload_and_teach_a_new_report(rep
     assert ',"\'=shore",' in download.value.path().read_text(encoding="utf-8")
     taught = model.teach(download.value.path(), language="en")
     assert not taught.skipped + taught.doubtful
+    rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    assert {row["text"].lstrip("'")[int(row["start"]) : int(row["end"])] for row in rows} == {"bank", "banks"}
     again = report(sources, by=taught)
     assert texts(again.locator("h3")) == ["=shore", "tune", "money"] and not again.locator(".corrected").count()
     assert shares(again) == ["75%", "0%", "25%", "0%", "100%", "0%"]

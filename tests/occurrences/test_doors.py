@@ -3,6 +3,7 @@
 import json
 import textwrap
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -101,6 +102,7 @@ def test_no_door_takes_a_saw_for_a_form_of_see(mini, tmp_path):
 
 
 def test_a_word_that_is_named_as_it_appears_is_the_one_that_tag_gives(mini):
+    mini = replace(mini, vocabulary=mini.vocabulary.undescribed(mini.vocabulary.ids))  # as if its senses were trained
     text = "He left the building, and they are building another. The tree has green leaves."
     tags = {tag.start: tag for tag in mini.tag(text)}
     assert [tags[start].word for start in (3, 12, 35, 72)] == ["leave", "building", "build", "leaf"]

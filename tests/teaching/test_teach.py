@@ -136,6 +136,16 @@ def test_in_a_draft_the_same_name_merges_and_a_few_corrections_split(model):
     assert sorted(names_of(merged)) == ["money", "river"]
 
 
+def test_a_row_that_was_corrected_outweighs_one_that_was_left(model):
+    corrected, left = about("river", "bank", 1) + about("money", "bank", 1)
+    rows = [
+        {"word": "bank", "text": text, "name": "a", "draft": draft} for text, draft in [(corrected, "b"), (left, "a")]
+    ]
+    centre = teach(model, rows).centres["bank"].weights[0].float().numpy()
+    to_corrected, to_left = model.meaning_batch([corrected, left], "bank") @ centre / np.linalg.norm(centre)
+    assert to_corrected > to_left + 0.2
+
+
 def test_rows_that_are_left_keep_their_senses_and_need_no_names(model):
     texts = about("river", "bank", 60) + about("money", "bank", 30)
     rows = draft_of(model, texts)
