@@ -22,7 +22,8 @@ for number, command in enumerate(json.loads(sys.argv[1])):
     os.environ["MASTER_PORT"] = sys.argv[2 + number]
     os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
     calls.clear()
-    print("rank", os.environ["RANK"], "command", number, main(command), len(calls) > 2, file=sys.stderr)
+    status = main(command)
+    os.write(2, f"rank {os.environ['RANK']} command {number} {status} {len(calls) > 2}\\n".encode())  # in one piece
 """
 
 

@@ -48,7 +48,9 @@ def test_its_substitutes_are_berts(model):
 
 
 def test_the_sentence_decides_which_word_a_form_is(model):
-    words = {tag.text: tag.word for tag in model.tag("He left the room. The tree has green leaves.")}
+    words = {
+        tag.text: tag.word for tag in model.tag("He left the room. The tree has green leaves.", granularity="fine")
+    }
     assert (words["left"], words["leaves"]) == ("leave", "leaf")
     np.testing.assert_array_equal(*model.disambiguate_batch(["The tree has green leaves."] * 2, ["leaves", "leaf"]))
 
