@@ -78,6 +78,8 @@ def test_a_trained_model_that_masks_knows_its_examples_too(tmp_path):
     taught = polylm_torch.load(tmp_path / "taught")
     answers = taught.disambiguate_batch(lines, [(row["start"], row["end"]) for row in rows])
     assert len(rows) > 1 and np.array(answers).tolist() == np.eye(len(rows)).tolist()
+    meanings = taught.meaning_batch(lines, [(row["start"], row["end"]) for row in rows])
+    np.testing.assert_allclose(taught.centres["bank"].examples.float(), meanings, atol=5e-4)
 
 
 def test_a_word_can_have_more_senses_than_the_model_had_room_for(model):
@@ -204,7 +206,8 @@ def test_an_occurrence_far_from_every_sense_has_none_and_usage_counts_it_apart(m
 def test_a_saved_inventory_is_fixed_even_with_one_sense(model):
     taught = teach(model, examples("river", n=3))
     texts = about("river", "bank", 40) + about("money", "bank", 40)
-    assert taught.usage(texts, ["bank"], language="en").words["bank"].counts == {"all": [40, 40]}
+    bank = taught.usage(texts, ["bank"], language="en").words["bank"]
+    assert (bank.origin, bank.n_unplaced) == ("model", 40)
     assert names_given(taught, texts[39:41]) == ["river", "none of these"]
     assert taught.usage(texts, ["bank"], induce=True, language="en").words["bank"].n_unplaced == 0
 
