@@ -177,10 +177,11 @@ def _courses(
     courses = {}
     for entry, new in lessons.items():
         before = earlier.get(entry, [])
-        if not before and not renamings(new) and all(lesson.draft and lesson.is_firm for lesson in new):
+        renamed = renamings(new)
+        if not before and not renamed and all(lesson.draft and lesson.is_firm for lesson in new):
             log.warning("no row of %r is left as it was, so none of its draft's senses is kept", entry.name)
         inherited = _named_without_examples(model, entry.name, before, new)
-        courses[entry] = Course(joined(before, new, reader), unlabelled[entry], inherited, renamings(new))
+        courses[entry] = Course(joined(before, new, renamed, reader), unlabelled[entry], inherited, renamed)
     return courses
 
 

@@ -14,7 +14,7 @@ from polylm_torch.model.centres import Centres
 
 LEAST_SHARE = 0.02  # of a word's occurrences, for a cluster to be a sense
 LEAST_SIZE = 2
-SHARPNESS = 4.0  # of the probabilities. With more they predict SemCor's senses hardly better, and are never unsure.
+_SHARPNESS = 4.0  # of the probabilities. With more they predict SemCor's senses hardly better, and are never unsure.
 
 _FIRST_CLUSTERS = 8  # more would be too small to measure their likeness
 _ROUNDS = 3  # of moving each occurrence to its nearest centre
@@ -63,7 +63,7 @@ def centres_of(meanings: Tensor, members: Tensor, likeness: Likeness) -> Centres
 
 def centres_at(means: Tensor, sizes: Tensor, spread: float, likeness: Likeness) -> Centres:
     """`spread` is the mean cosine distance of occurrences from their centre."""
-    stretch = SHARPNESS / spread / means.norm(dim=1)
+    stretch = _SHARPNESS / spread / means.norm(dim=1)
     weights = (means * stretch[:, None]).half()
     return Centres(weights, likeness.reach(means, sizes) * stretch, weights[:0], torch.empty(0, dtype=torch.long))
 

@@ -65,7 +65,7 @@ def induce(
         passages = inflection.with_extra_words(model, passages, {entry.name for entry in counts})
     if passages:
         log.info("%s", f"reading {len(passages):,} passages, with {n_characters(passages):,} characters")
-    stored = stored_vectors(model, [as_own_words(passage) for passage in passages], scratch)
+    stored = stored_vectors(model, [_as_own_words(passage) for passage in passages], scratch)
     occurrences = [occurrence for passage in passages for occurrence in passage]
     rows = defaultdict(list)
     for row, occurrence in enumerate(occurrences):
@@ -109,7 +109,7 @@ def with_senses(
     return replace_senses(grown, {entry.name: new for entry, new in senses.items()}, slots)
 
 
-def as_own_words(passage: Passage) -> Passage:
+def _as_own_words(passage: Passage) -> Passage:
     """They are read as they will be once they have senses, and borrow none."""
     return [occurrence._replace(entry=occurrence.entry._replace(lender=None)) for occurrence in passage]
 

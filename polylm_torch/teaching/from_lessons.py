@@ -1,7 +1,7 @@
 """Give words exactly the senses that their lessons name."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -20,7 +20,7 @@ from polylm_torch.inference.meaning import Vectors, space_of
 from polylm_torch.model.centres import NO_SENSE
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.sampling import luck_of
+from polylm_torch.occurrences.sampling import Sampler, luck_of
 from polylm_torch.occurrences.vectors import cached_meanings
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel, numbered
@@ -78,13 +78,12 @@ def _occurrences(course: Course) -> list[Occurrence]:
 
 def _with_few_left(lessons: Sequence[Lesson], most: int) -> list[Lesson]:
     """All that are firm, and of the others a sample for each name."""
-    n_left: Counter[str] = Counter()
-    dropped = set()
-    for lesson in sorted((x for x in lessons if not x.is_firm), key=lambda lesson: luck_of(*lesson.place)):
-        n_left[name_key(lesson.name)] += 1
-        if n_left[name_key(lesson.name)] > most:
-            dropped.add(lesson.place)
-    return [lesson for lesson in lessons if lesson.place not in dropped]
+    sampler = Sampler[Lesson]()
+    for lesson in lessons:
+        if not lesson.is_firm:
+            sampler.offer(name_key(lesson.name), most, -luck_of(*lesson.place), lesson)
+    sampled = {lesson.place for lesson in sampler.items()}
+    return [lesson for lesson in lessons if lesson.is_firm or lesson.place in sampled]
 
 
 def _names_in_order(model: SenseModel, word: str, course: Course) -> list[str]:

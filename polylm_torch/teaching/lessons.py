@@ -102,9 +102,10 @@ def renamings(lessons: Sequence[Lesson]) -> dict[str, str]:
     return renamed
 
 
-def joined(earlier: Sequence[Lesson], new: Sequence[Lesson], reader: UsageTable) -> list[Lesson]:
+def joined(
+    earlier: Sequence[Lesson], new: Sequence[Lesson], renamed: Mapping[str, str], reader: UsageTable
+) -> list[Lesson]:
     """Each occurrence once. A firm name overrules one that was left, and a later one an earlier."""
-    renamed = renamings(new)
     by_place = {}
     for lesson in earlier:
         name = renamed.get(name_key(lesson.name), lesson.name)
