@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 
 
 @dataclass(frozen=True)

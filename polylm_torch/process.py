@@ -1,6 +1,7 @@
-"""Settings of the whole process that make it faster. They are for entry points: no library call makes them."""
+"""This process: its place among others, and settings that make it faster. Only entry points make those."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -8,14 +9,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from polylm_torch.model.devices import cpu_has
-
 # From glibc's malloc.h.
 _M_MXFAST = 1
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_MAX = -4
+
+
+def under_torchrun() -> bool:
+    return "LOCAL_RANK" in os.environ and "WORLD_SIZE" in os.environ
+
+
+def is_first_rank() -> bool:
+    """Which speaks for all. A process that runs alone is that too."""
+    return not under_torchrun() or os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
@@ -32,6 +38,8 @@ def fast_products() -> Iterator[None]:
 
 @contextmanager
 def _onednn_products() -> Iterator[None]:
+    import torch
+
     mkldnn: Any = torch.backends.mkldnn  # its type stubs lack `matmul`
     setting = mkldnn.matmul
     before = setting.fp32_precision
@@ -44,6 +52,10 @@ def _onednn_products() -> Iterator[None]:
 
 @cache
 def onednn_is_faster_and_exact() -> bool:
+    import torch
+
+    from polylm_torch.model.devices import cpu_has
+
     cpuinfo = Path("/proc/cpuinfo")
     is_amd = "AuthenticAMD" in (cpuinfo.read_text() if cpuinfo.exists() else platform.processor())
     if not is_amd or not cpu_has("avx512_bf16") or cpu_has("amx_tile"):

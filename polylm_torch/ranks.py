@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from polylm_torch.errors import InputError
 from polylm_torch.model.devices import choose_device, named_device
+from polylm_torch.process import under_torchrun
 
 T = TypeVar("T")
 
@@ -44,10 +45,6 @@ class Ranks:
         shared = torch.tensor(number)
         dist.all_reduce(shared, dist.ReduceOp.MAX, group=self.control)
         return int(shared)
-
-
-def under_torchrun() -> bool:
-    return "LOCAL_RANK" in os.environ and "WORLD_SIZE" in os.environ
 
 
 @contextmanager

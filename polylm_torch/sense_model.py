@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from polylm_torch.errors import InputError, require_choice
+from polylm_torch.model import int8
 from polylm_torch.model.centres import NO_SENSE, NO_SENSE_NAME, Centres
-from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.devices import CPU
-from polylm_torch.model.int8 import use_int8
+from polylm_torch.model.config import GRANULARITIES, WIDE, ModelConfig
+from polylm_torch.model.devices import CPU, choose_precision
 from polylm_torch.model.meaning import MeaningSpace
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.pickling import WithoutCaches
@@ -27,7 +27,6 @@ from polylm_torch.text.streams.pieces import ATTACHED, PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
 
 MAX_PARAMETERS = 20_000_000_000
-GRANULARITIES = "coarse", "fine"
 BY_TOKEN = "sense_weights", "mean_qp", "mean_qd"  # the weights [V, K]
 TABLES = "embeddings", "biases", *BY_TOKEN  # those that are no encoder's
 
@@ -104,6 +103,12 @@ class SenseModel(WithoutCaches):
         """The same model on a device and in a precision. Unless `copy`, it shares the tensors that need not move."""
         weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}
         return replace(self, network=build_network(self.config, self.vocabulary, weights, precision).to(device))
+
+    def fast_precision(self, device: torch.device) -> torch.dtype:
+        """A model that was trained here or by the original keeps float32, in which its parity is proved."""
+        if not self.stream.has_pieces or self.config.embedding_size < WIDE:
+            return torch.float32
+        return torch.int8 if int8.pays(device) else choose_precision("auto", device)
 
     def in_language(self: Model, language: str | None) -> Model:
         """The same model, finding lemmas in another language. None keeps its own."""
@@ -220,7 +225,7 @@ def build_network(
     network = empty_network(config, vocabulary, precision)
     network.load_state_dict(weights, assign=True)
     if precision == torch.int8:
-        use_int8(network)
+        int8.use_int8(network)
     return network.eval()
 
 

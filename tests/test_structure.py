@@ -31,7 +31,7 @@ IMPORTS = {
     "progress": "",
     "model": "errors pickling",
     "process": "model",
-    "ranks": "errors model",
+    "ranks": "errors model process",
     "text": "errors files pickling",
     "sense_model": "errors pickling model text",
     "inference": "errors files model ranks text sense_model",

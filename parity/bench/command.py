@@ -28,8 +28,15 @@ CASES: list[Row] = [
         for size in ("small", "base")
     ),
     {"task": "encode", "size": "wiki-bert", "length": 64},
+    {"task": "label", "size": "wiki-bert", "length": 64},
 ]
-_TURNS = {"train": (4, 9), "infer": (1, 3), "encode": (1, 3), "matrix": (2, 10)}  # to warm up, and to be timed
+_TURNS = {
+    "train": (4, 9),
+    "infer": (1, 3),
+    "encode": (1, 3),
+    "label": (1, 9),
+    "matrix": (2, 10),
+}  # to warm up, and to be timed
 _PAUSE = 0.2  # seconds, in which the last side's threads stop spinning
 
 
@@ -41,7 +48,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--compile", action="store_true", help="also time the compiled training step")
     add("--text", nargs="+", type=Path, metavar="FILE", help="time the commands instead, on this English text")
     add("--baseline", type=Path, metavar="DIR", help="with --text: another clone, whose commands take turns with ours")
-    add("--only", nargs="+", metavar="NAME", help="these tasks (train, infer, encode), or with --text these commands")
+    add(
+        "--only",
+        nargs="+",
+        metavar="NAME",
+        help="these tasks (train, infer, encode, label), or with --text these commands",
+    )
     arguments.add_json(parser)
     return run_command(lambda: parser.parse_args(argv), _bench)
 
@@ -68,7 +80,7 @@ def _bench(args: Namespace) -> None:
         peer = PEERS[case["task"]]
         sides = [peer] * bool(find_spec("tensorflow" if peer == "reference_tf" else peer)) + precisions
         sides += [f"{name}, compiled" for name in precisions if args.compile and case["task"] == "train"]
-        sides += ["int8"] if case["task"] == "encode" and args.device == "cpu" else []
+        sides += ["int8"] if case["size"] == "wiki-bert" and args.device == "cpu" else []
         results += measure(case, sides, args.device)
     add_ratios(results, rates)
     print(report(results, rates))
@@ -140,6 +152,7 @@ def report(results: list[Row], rates: dict[str, float]) -> str:
     header = ["task", "implementation", "seconds", "speed-up", "peak GB", "of matrix rate"]
     measured = ", ".join(f"{name} {rate / 1e9:.0f}" for name, rate in rates.items())
     legend = (
-        "Medians: of one training step, of inferring 256 instances, or of encoding 32 windows. Memory is the host's."
+        "Medians: of one training step, of inferring 256 instances, of encoding 32 windows, "
+        "or of labelling 64 occurrences. Memory is the host's."
     )
     return f"{table(header, rows)}\n\n{legend}" + f"\nMatrix rate in GFLOP/s: {measured}" * bool(rates)

@@ -21,8 +21,10 @@ SIZES = {"tiny": 200, "small": 2_000, "medium": 20_000, "large": 2_000_000}  # i
 WORDS = "line form point"
 MANY_WORDS = "line point field"  # with over a thousand occurrences in the large text
 # A name, the size of its input, and the command. TEXT, TABLE, CORPUS, OTHER, LABELS and OUT stand for paths.
-# Each starts with an empty cache, but for the one named `again`.
+# Each starts with an empty cache, but for the one named `again`, which follows a first run and a `teach`.
 COMMANDS = [
+    ("help", "", "polylm --help"),
+    ("refusal", "tiny", "polylm usage wiki-bert TEXT --sample 0"),
     ("senses", "", "polylm senses wiki-mini rock"),
     ("senses", "", "polylm senses wiki-bert rock"),
     *(("tag", size, "polylm tag wiki-mini TEXT") for size in ("tiny", "medium")),
@@ -33,6 +35,7 @@ COMMANDS = [
     ("usage", "large", f"polylm usage wiki-bert TEXT OTHER --words {WORDS} --sample 100 --html OUT"),
     ("usage", "large", f"polylm usage wiki-bert TEXT OTHER --words {MANY_WORDS} --html OUT"),
     ("again", "large", f"polylm usage wiki-bert TEXT OTHER --words {MANY_WORDS} --html OUT"),
+    ("multilingual", "large", f"polylm usage multilingual TEXT OTHER --language en --words {WORDS} --html OUT"),
     ("teach", "medium", "polylm teach wiki-bert LABELS --out OUT"),
     ("find", "large", "polylm find wiki-bert TEXT --like [line]"),
     ("wsi", "large", "polylm wsi wiki-mini TABLE"),
@@ -58,8 +61,12 @@ def time_interfaces(text: Sequence[Path], baseline: Path | None, only: Sequence[
                 print("timing", command, size, file=sys.stderr)
                 paths, n_words = _inputs(Reader(text), SIZES.get(size, 0), command, Path(scratch) / str(len(rows)))
                 words = [str(paths.get(word, word)) for word in command.split()]
-                words += ["--device", device] * (name not in ("prepare", "convert") and device != "cpu")
-                times = _again(words) if name == "again" else _in_turns(words, baseline)
+                if name not in ("help", "prepare", "convert") and device != "cpu":
+                    words += ["--device", device]
+                if name == "again":
+                    times = _again(words, paths["LABELS"])
+                else:
+                    times = _in_turns(words, baseline, status=2 if name == "refusal" else 0)
                 rows.append({"name": name, "command": command, "words": n_words, **times})
     return rows
 
@@ -75,7 +82,7 @@ def _inputs(reader: Reader, n_words: int, command: str, folder: Path) -> tuple[d
     if "TABLE" in command:
         usages = _usages(paragraphs)
         paths["TABLE"].write_text("".join(json.dumps(usage) + "\n" for usage in islice(usages, 2000)))
-    if "LABELS" in command:
+    if "LABELS" in command or MANY_WORDS in command:
         labelled = (usage | {"label": "ab"[number % 2]} for number, usage in enumerate(_usages(paragraphs)))
         paths["LABELS"].write_text("".join(json.dumps(usage) + "\n" for usage in islice(labelled, 60)))
     if "CORPUS" in command:
@@ -102,26 +109,29 @@ def _first(paragraphs: Iterator[str], n_words: int) -> Iterator[str]:
         yield paragraph
 
 
-def _in_turns(words: list[str], baseline: Path | None) -> Row:
+def _in_turns(words: list[str], baseline: Path | None, status: int) -> Row:
     ours: list[float] = []
     theirs: list[float] = []
     while len(ours) < (_TURNS_IF_SHORT if max(ours + theirs, default=0) < _SHORT else 1):
-        ours.append(_run(words, ROOT))
+        ours.append(_run(words, ROOT, expected=status))
         try:
-            theirs += [_run(words, baseline)] if baseline else []
+            theirs += [_run(words, baseline, expected=status)] if baseline else []
         except OSError:  # it may lack the command or the model
             baseline = None
     return {"seconds": median(ours), "baseline_seconds": median(theirs) if theirs else None}
 
 
-def _again(words: list[str]) -> Row:
-    """Its baseline is its own first run."""
+def _again(words: list[str], labels: Path) -> Row:
+    """With senses that were taught since its own first run, which is its baseline."""
     with TemporaryDirectory(prefix="polylm-") as cache:
         first = _run(words, ROOT, cache)
-        return {"seconds": _run(words, ROOT, cache), "baseline_seconds": first}
+        taught = f"{cache}/taught"
+        _run(["polylm", "teach", "wiki-bert", str(labels), "--out", taught], ROOT, cache)
+        second = _run([taught if word == "wiki-bert" else word for word in words], ROOT, cache)
+    return {"seconds": second, "baseline_seconds": first}
 
 
-def _run(words: list[str], clone: Path, cache: str | None = None) -> float:
+def _run(words: list[str], clone: Path, cache: str | None = None, expected: int = 0) -> float:
     module = "polylm_torch" if words[0] == "polylm" else words[0]
     with TemporaryDirectory(prefix="polylm-") as scratch, TemporaryFile("w+", errors="replace") as output:
         command = [sys.executable, "-m", module, *(f"{scratch}/out" if x == "OUT" else x for x in words[1:])]
@@ -129,7 +139,7 @@ def _run(words: list[str], clone: Path, cache: str | None = None) -> float:
         start = time.perf_counter()
         status = subprocess.run(command, cwd=clone, env=environment, stdout=output, stderr=output).returncode
         seconds = time.perf_counter() - start
-        if status:
+        if status != expected:
             output.seek(0)
             raise OSError(f"{' '.join(words)} failed with status {status}:\n{output.read()[-2000:]}")
     return seconds
@@ -139,12 +149,12 @@ def report_interfaces(rows: Sequence[Row]) -> str:
     def cells(row: Row) -> list[str]:
         seconds = row["seconds"]
         before = row["baseline_seconds"]
-        ratio = [f"{before:.1f}", f"{before / seconds:.2f}x"] if before else ["-", "-"]
+        ratio = [f"{before:.3g}", f"{before / seconds:.2f}x"] if before else ["-", "-"]
         name = " ".join(word for word in row["command"].split()[:4] if word.islower() and not word.startswith("--"))
         if row["command"].endswith("--together"):
             name += " --together"
-        if row["name"] == "again":
-            name += ", again"
-        return [name, f"{row['words']:,}" if row["words"] else "-", f"{seconds:.1f}", *ratio]
+        if row["name"] in ("again", "help", "refusal"):
+            name += f", {row['name']}"
+        return [name, f"{row['words']:,}" if row["words"] else "-", f"{seconds:.3g}", *ratio]
 
     return table(["command", "words", "seconds", "baseline", "speed-up"], list(map(cells, rows)))

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from parity.bench import PEERS
+from parity.bench.pretrained import encoding, labelling
 from polylm_torch.checkpoint.options import TrainingOptions
 from polylm_torch.model.config import ModelConfig
 from polylm_torch.text.streams.plain import PlainStream
@@ -135,30 +136,6 @@ def _times_a_turn(job: dict[str, Any]) -> int:
     return STEPS_AT_ONCE.get(job["device"].partition(":")[0], 1)
 
 
-def _encoder(job: dict[str, Any]) -> Callable[[], object]:
-    """wiki-bert, or the BERT that it is made of, on the same windows with every word visible."""
-    import torch
-
-    import polylm_torch
-    from polylm_torch.inference.passes import VISIBLE, Query, read_vectors
-
-    is_ours = job["implementation"] != "transformers"
-    model = polylm_torch.load("wiki-bert", job["device"], job["implementation"] if is_ours else "float32")
-    ids = np.random.default_rng(0).integers(2000, 20_000, (ROWS, job["length"] - 2)).tolist()
-    if is_ours:
-        queries = [Query.of_token(row, focus) for row in ids for focus in range(0, len(row), 4)]
-        return lambda: read_vectors(model, queries, VISIBLE)
-
-    from transformers import BertForMaskedLM
-
-    start, end, _ = model.vocabulary.frame_ids
-    theirs: Any = BertForMaskedLM.from_pretrained("google-bert/bert-base-uncased")
-    theirs = theirs.to(model.device)
-    rows = torch.tensor([[start, *row, end] for row in ids], device=model.device)
-    # As far as the same vectors, and with no scores for the whole vocabulary.
-    return torch.no_grad()(lambda: theirs.cls.predictions.transform(theirs.bert(rows)[0][:, 1:-1:4]).cpu())
-
-
 def _matrix_work(job: dict[str, Any]) -> Callable[[], object]:
     """Ten products the size of BASE's largest."""
     import torch
@@ -185,7 +162,9 @@ def work_of(job: dict[str, Any]) -> tuple[Callable[[], object], float]:
     if job["task"] == "matrix":
         return _matrix_work(job), 10 * 2 * 4096 * 256 * 1024
     if job["task"] == "encode":
-        return _encoder(job), 0
+        return encoding(job), 0
+    if job["task"] == "label":
+        return labelling(job), 0
     config = SIZES[job["size"]]
     vocabulary = paper_vocabulary()
     flops = matrix_flops(job["task"], config, job["length"])

@@ -1,85 +1,24 @@
 """`polylm convert`, `export`, `info` and `download`. docs/checkpoints.md describes the formats."""
 
-from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path
-from polylm_torch.api.opening import ModelLike, ModelSource, checkpoint_of, name_of, source_of
+from polylm_torch.api.opening import ModelLike, ModelSource, checkpoint_of, name_of
 from polylm_torch.api.outputs import guarding
-from polylm_torch.checkpoint import published, source
-from polylm_torch.checkpoint.folder import write_folder
+from polylm_torch.checkpoint import published
+from polylm_torch.checkpoint.locate import HUB_SCHEME, SHIPPED
 from polylm_torch.checkpoint.options import TrainingOptions
-from polylm_torch.checkpoint.pretrained.hub import SCHEME
-from polylm_torch.checkpoint.state import Checkpoint, Restart
-from polylm_torch.checkpoint.tensorflow.write import export_original
-from polylm_torch.checkpoint.word2vec import export_word2vec
 from polylm_torch.errors import InputError, require_choice
-from polylm_torch.model.config import ModelConfig
-from polylm_torch.model.usage import SenseUsage, sense_usage
-from polylm_torch.training.schedule import Rates, rates_at
 from polylm_torch.writing import require_empty
+
+if TYPE_CHECKING:
+    from polylm_torch.api.model_info import ModelInfo
 
 FORMATS = "tf", "word2vec", "compact"
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """A model's sizes, step, schedule and senses in use."""
-
-    files: dict[str, Path]  # that it was read from, by role
-    model: ModelConfig
-    parameters: int
-    tokens: int
-    senses: int
-    words_with_senses: int  # with several
-    sense_usage: SenseUsage
-    token_stream: str
-    stream_description: str
-    language: str
-    reads_visible: bool
-    has_map: bool  # for its meaning vectors
-    encoder: str | None  # on the Hub, if the model is that with nothing added but senses
-    global_step: int
-    training: TrainingOptions
-    towers: int | None
-    restart: Restart | None
-    next_rates: Rates
-    has_moments: bool  # Adam's
-
-    @classmethod
-    def of(cls, checkpoint: Checkpoint) -> "ModelInfo":
-        model = checkpoint.model
-        state = checkpoint.training
-        return cls(
-            files=dict(checkpoint.sources),
-            model=model.config,
-            parameters=model.n_parameters,
-            tokens=len(model.vocabulary),
-            senses=sum(model.vocabulary.n_senses),
-            words_with_senses=sum(n > 1 for n in model.vocabulary.n_senses),
-            sense_usage=sense_usage(model.network),
-            token_stream=model.stream.name,
-            stream_description=model.stream.description,
-            language=model.stream.language,
-            reads_visible=model.reads_visible,
-            has_map=model.has_map,
-            encoder=checkpoint.base.name if checkpoint.base else None,
-            global_step=state.global_step,
-            training=state.options,
-            towers=state.towers,
-            restart=state.restart,
-            next_rates=rates_at(state.options, state.global_step, state.restart),
-            has_moments=state.adam is not None,
-        )
-
-    def figures(self) -> dict[str, object]:
-        """What `--json` writes."""
-        names = "global_step parameters tokens senses model training token_stream language reads_visible towers restart"
-        fields = asdict(self)
-        return {**{name: fields[name] for name in names.split()}, "senses_in_use": self.sense_usage.in_use}
-
-
-def info(model: ModelLike) -> ModelInfo:
+def info(model: ModelLike) -> "ModelInfo":
     """`polylm info`: describe a model.
 
     Args:
@@ -91,10 +30,14 @@ def info(model: ModelLike) -> ModelInfo:
     Raises:
         InputError: If it cannot be found, fetched or read.
     """
-    return ModelInfo.of(checkpoint_of(model, with_optimizer=True))
+    checkpoint = checkpoint_of(model, with_optimizer=True)
+
+    from polylm_torch.api.model_info import ModelInfo
+
+    return ModelInfo.of(checkpoint)
 
 
-def convert(model: ModelLike, out: PathName) -> ModelInfo:
+def convert(model: ModelLike, out: PathName) -> "ModelInfo":
     """`polylm convert`: write a checkpoint of the original, or any other model, as a self-contained folder of ours.
 
     Args:
@@ -111,6 +54,10 @@ def convert(model: ModelLike, out: PathName) -> ModelInfo:
     require_empty(folder)
     with guarding(folders=[folder]):
         checkpoint = checkpoint_of(model, with_optimizer=True)
+
+        from polylm_torch.api.model_info import ModelInfo
+        from polylm_torch.checkpoint.folder import write_folder
+
         write_folder(checkpoint, folder)
     return ModelInfo.of(checkpoint)
 
@@ -140,6 +87,11 @@ def export(model: ModelLike, out: PathName, format: str, *, granularity: str | N
     with guarding([path]) if format == "word2vec" else guarding(folders=[path]):
         checkpoint = checkpoint_of(model, with_optimizer=format == "tf")
         checkpoint.require_whole_model(name_of(model))
+
+        from polylm_torch.checkpoint.folder import write_folder
+        from polylm_torch.checkpoint.tensorflow.write import export_original
+        from polylm_torch.checkpoint.word2vec import export_word2vec
+
         if format == "tf":
             return export_original(checkpoint, path)
         if format == "word2vec":
@@ -161,9 +113,11 @@ def download(name: str | ModelSource) -> Path:
     Raises:
         InputError: If the name is none of those, or the model cannot be fetched or used.
     """
-    named = source_of(name)
+    named = name if isinstance(name, ModelSource) else ModelSource(name)
     if named.path in published.URLS:
+        from polylm_torch.checkpoint import source
+
         return source.download(str(named.path), named.overrides)
-    if named.path in source.SHIPPED or str(named.path).startswith(SCHEME):
-        return named.read().sources["config"].parent
-    raise InputError(f"{named.path!r} is not wiki-bert, multilingual, base, large or of the form {SCHEME}org/name")
+    if named.path in SHIPPED or str(named.path).startswith(HUB_SCHEME):
+        return named.read(mapped=True).sources["config"].parent
+    raise InputError(f"{named.path!r} is not wiki-bert, multilingual, base, large or of the form {HUB_SCHEME}org/name")

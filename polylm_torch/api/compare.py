@@ -1,11 +1,16 @@
 """`polylm compare`."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-from polylm_torch.analysis.stability import Stability, measure_stability
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from polylm_torch.api.checks import as_list
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.errors import InputError, require_whole
+
+if TYPE_CHECKING:
+    from polylm_torch.analysis.stability import Stability
 
 
 def compare(models: Iterable[ModelLike], moved: int = 10) -> Stability:
@@ -25,4 +30,8 @@ def compare(models: Iterable[ModelLike], moved: int = 10) -> Stability:
     if len(listed) < 2:
         raise InputError("give at least two models to compare")
     require_whole("moved", moved)
-    return measure_stability([opened(model) for model in listed], moved)
+    loaded = [opened(model) for model in listed]
+
+    from polylm_torch.analysis.stability import measure_stability
+
+    return measure_stability(loaded, moved)

@@ -1,32 +1,35 @@
 """`polylm wsi`, `wic` and `wsd`. docs/evaluation.md describes the tasks and their data."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path, require_number
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import KEY_ENDING, deliver, guarding
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_choice, require_whole
-from polylm_torch.evaluation import WORDNET_FOLDER
-from polylm_torch.evaluation.wic import FEATURES, WicResult, evaluate_wic, read_wic
+from polylm_torch.evaluation import WIC_FEATURES, WORDNET_FOLDER
 from polylm_torch.evaluation.wordnet import read_wordnet
-from polylm_torch.evaluation.wsd import WsdOptions, WsdResult, evaluate_wsd
 from polylm_torch.evaluation.wsd_data import corpus_name, find_corpora, find_semcor, read_corpus
 from polylm_torch.evaluation.wsi.keys import format_key
-from polylm_torch.evaluation.wsi.labelling import WsiResult, label_senses
-from polylm_torch.evaluation.wsi.semeval import WsiData, read_semeval
-from polylm_torch.evaluation.wsi.table import read_table
-from polylm_torch.induction import from_text
 from polylm_torch.induction.examples import given_passages, sample_passages
-from polylm_torch.inference.predictions import SOURCES, require_source
+from polylm_torch.model.config import SOURCES
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.usage_table import require_english_rows, tables_in
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.streams.plain import as_pretokenized
 from polylm_torch.writing import new_folder, require_empty, write_text
+
+if TYPE_CHECKING:
+    from polylm_torch.evaluation.wic import WicResult
+    from polylm_torch.evaluation.wsd import WsdResult
+    from polylm_torch.evaluation.wsi.labelling import WsiResult
+    from polylm_torch.evaluation.wsi.semeval import WsiData
+    from polylm_torch.sense_model import SenseModel
 
 FROM_TEXT = 200  # occurrences of each word that `wsi` adds to induce from. More would drown the sentences themselves.
 
@@ -80,6 +83,12 @@ def wsi(
     key_path = as_path(out, "out")
     with guarding([key_path]):
         loaded: SenseModel = opened(model).in_language(language).at_granularity(granularity)
+
+        from polylm_torch.evaluation.wsi.labelling import label_senses
+        from polylm_torch.evaluation.wsi.semeval import read_semeval
+        from polylm_torch.evaluation.wsi.table import read_table
+        from polylm_torch.inference.predictions import require_source
+
         require_source(loaded, source)
         if pretokenized:
             loaded = replace(loaded, stream=as_pretokenized(loaded.stream))
@@ -95,6 +104,8 @@ def wsi(
 
 def _with_senses_from(model: SenseModel, task: WsiData, reader: Reader) -> SenseModel:
     """As Amrami and Goldberg (2019) make them."""
+    from polylm_torch.induction import from_text
+
     given = [x.occurrence._replace(entry=x.occurrence.entry.as_inventory_of(model)) for x in task.instances]
     counts = Counter(occurrence.entry for occurrence in given)
     in_text = Lexicon(counts, model).find_all(reader.paragraphs_for(model.stream))
@@ -132,13 +143,16 @@ def wic(
         InputError: If an option is wrong, or the data is missing or malformed.
     """
     require_choice("split", split, ("dev", "test"))
-    require_choice("features", features, FEATURES)
+    require_choice("features", features, WIC_FEATURES)
     if threshold is not None:
         require_number("threshold", threshold, -1, 1)
         if features == "both":
             raise InputError("--threshold needs --features meaning, vectors or senses")
     folder = _existing(data)
     answers_path = as_path(out, "out")
+
+    from polylm_torch.evaluation.wic import evaluate_wic, read_wic
+
     with guarding([answers_path]):
         train = read_wic(folder, "train")
         test = read_wic(folder, split)
@@ -200,6 +214,10 @@ def wsd(
 
     with guarding(folders=[keys_folder]):
         loaded = opened(model).at_granularity(granularity)
+
+        from polylm_torch.evaluation.wsd import WsdOptions, evaluate_wsd
+        from polylm_torch.inference.predictions import require_source
+
         require_source(loaded, source)
         tests = {corpus_name(path): read_corpus(path, loaded) for path in test_paths}
         corpus = read_corpus(train_path, loaded) if train_path else None

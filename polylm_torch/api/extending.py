@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from polylm_torch.api.opening import ModelLike, name_of, opened, source_of
 from polylm_torch.api.outputs import deliver
-from polylm_torch.checkpoint.folder import fits_its_base, write_folder
-from polylm_torch.checkpoint.state import Checkpoint
 from polylm_torch.errors import InputError
-from polylm_torch.sense_model import SenseModel
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 
 class Extension:
@@ -18,17 +18,21 @@ class Extension:
         """`slim` says whether the folder holds only what is added to an encoder. By default it does where it can."""
         self._folder = folder
         self._slim = slim
-        self._was_loaded = isinstance(model, SenseModel)
-        if isinstance(model, SenseModel):
+        source = source_of(model, "fast")
+        self._was_loaded = source is None
+        if source is None:
             self.old = opened(model)
         else:
-            self.old, checkpoint = source_of(model, "fast").open()
+            self.old, checkpoint = source.open()
             checkpoint.require_whole_model(name_of(model))
         if slim and not (self.old.base and folder):
             raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
 
-    def finish(self, new: SenseModel, words: Iterable[str]) -> dict[str, Any]:
+    def finish(self, new: "SenseModel", words: Iterable[str]) -> dict[str, Any]:
         """Save a model in which these words have new senses. Returns the fields of a `LoadedModel` that is it."""
+        from polylm_torch.checkpoint.folder import fits_its_base, write_folder
+        from polylm_torch.checkpoint.state import Checkpoint
+
         old = self.old
         state = replace(old.training, adam=None)
         base = old.base.with_own(words) if old.base else None

@@ -1,9 +1,11 @@
 """`polylm find`: a word's occurrences, by how like some examples they are in meaning."""
 
+from __future__ import annotations
+
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from polylm_torch.api.checks import PathName, as_list, as_path, as_string, as_words, require_number
 from polylm_torch.api.opening import ModelLike, opened
@@ -12,14 +14,14 @@ from polylm_torch.comparison.rows import Cell, carried_names, cells_of
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.spreadsheets import write_spreadsheet
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.inference.likeness import likeness_for
 from polylm_torch.occurrences.entries import Entry, entries_for, entry_for, why_absent
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.locating import locate
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.vectors import cached_meanings, text_read
 from polylm_torch.progress import Progress
-from polylm_torch.sense_model import SenseModel
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +118,9 @@ def find(
     path = as_path(csv, "csv")
     with guarding([path]):
         loaded = opened(model, "fast").in_language(language)
+
+        from polylm_torch.inference.likeness import likeness_for
+
         examples = [_example(loaded, sentence, span) for sentence, span in marked]
         entries = entries_for(listed, loaded) or list(dict.fromkeys(example.entry for example in examples))
         least = likeness_for(loaded).cut_off if min_score is None else min_score
@@ -148,6 +153,8 @@ def _example(model: SenseModel, sentence: str, span: tuple[int, int]) -> Occurre
 
 def _occurrences(model: SenseModel, entries: Sequence[Entry], reader: Reader) -> list[Occurrence]:
     """Each holds only as much of its paragraph as the model reads."""
+    from polylm_torch.occurrences.vectors import text_read
+
     found = Lexicon(entries, model).find_all(reader.paragraphs_for(model.stream))
     occurrences = [x if x.paragraph.sentence else x.within(x.paragraph.part(*text_read(model, x))) for x in found]
     if not occurrences:
@@ -156,6 +163,8 @@ def _occurrences(model: SenseModel, entries: Sequence[Entry], reader: Reader) ->
 
 
 def _scored(model: SenseModel, occurrences: Sequence[Occurrence], examples: Sequence[Occurrence]) -> list[Match]:
+    from polylm_torch.occurrences.vectors import cached_meanings
+
     read = cached_meanings(model)
     wanted = read(examples).meaning.mean(0)
     matches: list[Match] = []

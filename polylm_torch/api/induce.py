@@ -1,51 +1,42 @@
 """`polylm induce`: give words senses from raw text."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path, as_words
 from polylm_torch.api.extending import Extension
-from polylm_torch.api.model import LoadedModel
 from polylm_torch.api.opening import ModelLike
 from polylm_torch.api.outputs import guarding
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.induction import from_text
-from polylm_torch.induction.examples import MOST_PER_WORD, PER_FREQUENT_WORD, PER_WORD, sample_passages
-from polylm_torch.induction.from_text import LEAST_OCCURRENCES
+from polylm_torch.induction.examples import (
+    LEAST_OCCURRENCES,
+    MOST_PER_WORD,
+    PER_FREQUENT_WORD,
+    PER_WORD,
+    sample_passages,
+)
 from polylm_torch.locks import resumable_work
 from polylm_torch.occurrences.entries import Entry, entries_for
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import FormCounts
-from polylm_torch.sense_model import SenseModel
-from polylm_torch.teaching import examples
 from polylm_torch.writing import require_empty
+
+if TYPE_CHECKING:
+    from polylm_torch.api.new_models import InducedModel
+    from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
 N_FREQUENT = 500  # words, if none are listed
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class InducedModel(LoadedModel):
-    """A model, with what `induce` did to make it."""
-
-    occurrences: dict[str, int] = field(default_factory=dict)  # from which each word got its senses
-    too_rare: dict[str, int] = field(default_factory=dict)  # the other words, which stay as they were
-    forms: dict[str, dict[str, int]] = field(default_factory=dict)  # of each word, how often each is in the text
-
-    def figures(self) -> dict[str, object]:
-        """What `--json` writes."""
-        words = {}
-        for word, senses in zip(self.occurrences, self.senses_batch(list(self.occurrences), 0), strict=True):
-            described = [sense.summary() for sense in senses]
-            words[word] = {"occurrences": self.occurrences[word], "forms": self.forms[word], "senses": described}
-        return {"words": words, "too_rare": self.too_rare}
 
 
 def induce(
@@ -108,6 +99,11 @@ def induce(
 
     with guarding(folders=[folder]), _scratch_for(folder) as scratch:
         extension = Extension(model, folder, slim)
+
+        from polylm_torch.api.new_models import InducedModel
+        from polylm_torch.induction import from_text
+        from polylm_torch.teaching import examples
+
         old = extension.old.in_language(language).at_granularity(granularity)
         if senses and senses > old.config.max_senses_per_word:
             raise InputError(f"this model has room for {old.config.max_senses_per_word} senses a word, not {senses}")

@@ -1,39 +1,26 @@
 """`polylm learn_map`: teach a model which differences between usages are differences of meaning."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path
 from polylm_torch.api.extending import Extension
-from polylm_torch.api.model import LoadedModel
 from polylm_torch.api.opening import ModelLike
 from polylm_torch.api.outputs import guarding
 from polylm_torch.errors import InputError
-from polylm_torch.induction.learning import Labelled, learn_space
 from polylm_torch.occurrences.usage_table import UsageTable, require_english_rows
 from polylm_torch.writing import require_empty
 
+if TYPE_CHECKING:
+    from polylm_torch.api.new_models import MappedModel
+    from polylm_torch.induction.learning import Labelled
+
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class MappedModel(LoadedModel):
-    """A model, with what `learn_map` did to make it."""
-
-    n_words: int = 0  # that the map was learned from
-    n_usages: int = 0
-    # On held-out words, how often a pair with one sense is nearer than a pair with two. 0.5 is chance.
-    auc_without_map: float | None = None
-    auc_with_map: float | None = None
-    skipped: list[str] = field(default_factory=list)  # rows, each with its line and the cause
-    doubtful: list[str] = field(default_factory=list)
-
-    def figures(self) -> dict[str, object]:
-        """What `--json` writes."""
-        names = "n_words", "n_usages", "auc_without_map", "auc_with_map", "skipped", "doubtful"
-        return {name: getattr(self, name) for name in names}
 
 
 def learn_map(
@@ -68,6 +55,10 @@ def learn_map(
         require_empty(folder)
     with guarding(folders=[folder]):
         extension = Extension(model, folder, slim)
+
+        from polylm_torch.api.new_models import MappedModel
+        from polylm_torch.induction.learning import learn_space
+
         old = extension.old
         if old.centres:
             log.warning("the model's senses were made without this map; run `polylm induce` again to use it for them")

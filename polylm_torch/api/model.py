@@ -13,11 +13,13 @@ from polylm_torch.api.meaning import MeaningQuestions
 from polylm_torch.api.opening import ModelSource, checkpoint_of, opened
 from polylm_torch.api.questions import as_text
 from polylm_torch.api.senses import sense_token
-from polylm_torch.api.tagging import Tag, Tagger
+from polylm_torch.api.tagger import Tagger
+from polylm_torch.api.tagging import Tag
+from polylm_torch.api.teach import Rows, teach
 from polylm_torch.api.usage import usage
 from polylm_torch.checkpoint.folder import fits_its_base, write_folder
 from polylm_torch.checkpoint.state import Base, TrainingState
-from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.corpus.documents import Texts
 from polylm_torch.corpus.edits import EditedText
 from polylm_torch.corpus.paragraphs import Paragraph
@@ -38,7 +40,7 @@ from polylm_torch.text.tokeniser import Span
 from polylm_torch.training.masking import Masker
 
 if TYPE_CHECKING:
-    from polylm_torch.api.teach import Rows, TaughtModel
+    from polylm_torch.api.new_models import TaughtModel
 
 
 class WordVectors(NamedTuple):
@@ -108,7 +110,7 @@ class LoadedModel(MeaningQuestions):
 
     def teach(
         self,
-        rows: "Rows | None" = None,
+        rows: Rows | None = None,
         *,
         names: Mapping[str, str] | None = None,
         text: Texts | None = None,
@@ -128,8 +130,6 @@ class LoadedModel(MeaningQuestions):
         Raises:
             InputError: If no row can be read, or a sense that is to be named does not exist.
         """
-        from polylm_torch.api.teach import teach  # which returns a model of this class
-
         return teach(self, rows, names=names, text=text, **options)
 
     def word_vectors(self, text: str, encoder: str = "prediction", *, band: str | None = None) -> WordVectors:

@@ -1,25 +1,22 @@
 """A model as a call takes it: loaded already, or by its name, to be opened once the other arguments are checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Union, cast
 
-import torch
-
-from polylm_torch.checkpoint.source import read_checkpoint
-from polylm_torch.checkpoint.state import Checkpoint
-from polylm_torch.checkpoint.tensorflow.read import Overrides
-from polylm_torch.checkpoint.validation import checked_model
+from polylm_torch.checkpoint.locate import require_model
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.errors import InputError, require_choice, require_whole
-from polylm_torch.model import int8
-from polylm_torch.model.devices import choose_device, choose_precision
-from polylm_torch.sense_model import GRANULARITIES, SenseModel
+from polylm_torch.model.config import GRANULARITIES
 
 if TYPE_CHECKING:
-    from polylm_torch.api.model import LoadedModel
+    import torch
 
-_WIDE = 512  # a narrower model gains little from a rougher precision
+    from polylm_torch.api.model import LoadedModel
+    from polylm_torch.checkpoint.state import Checkpoint
+    from polylm_torch.sense_model import SenseModel
 
 
 @dataclass(frozen=True)
@@ -27,11 +24,12 @@ class ModelSource:
     """The arguments of `load`."""
 
     path: PathLike[str] | str
-    device: str | torch.device = "auto"
+    device: "str | torch.device" = "auto"
     precision: str = "float32"
     checkpoint_version: int | None = None
     overrides: Overrides = field(default_factory=Overrides)
     granularity: str = "coarse"
+    before_opening: Callable[[], object] | None = None  # for a command's settings, which need torch
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | PathLike):
@@ -40,54 +38,82 @@ class ModelSource:
             require_whole("checkpoint_version", self.checkpoint_version, least=-1)
         require_choice("granularity", self.granularity, GRANULARITIES)
 
-    def read(self, with_optimizer: bool = False) -> Checkpoint:
-        source = self.path if isinstance(self.path, str) else Path(self.path)
-        checkpoint = read_checkpoint(source, self.checkpoint_version, self.overrides, with_optimizer)
+    def require_exists(self) -> None:
+        require_model(self._source)
+
+    @property
+    def _source(self) -> Path | str:
+        return self.path if isinstance(self.path, str) else Path(self.path)
+
+    def read(self, with_optimizer: bool = False, mapped: bool = False) -> "Checkpoint":
+        """The arguments are those of `read_checkpoint`."""
+        self.require_exists()
+
+        from polylm_torch.checkpoint.source import read_checkpoint
+
+        checkpoint = read_checkpoint(self._source, self.checkpoint_version, self.overrides, with_optimizer, mapped)
         return replace(checkpoint, model=checkpoint.model.at_granularity(self.granularity))
 
-    def open(self) -> tuple["LoadedModel", Checkpoint]:
+    def open(self) -> tuple["LoadedModel", "Checkpoint"]:
         """The model, ready to run, and what it was read as."""
-        from polylm_torch.api.model import LoadedModel  # which has some of the calls as its methods
+        self.require_exists()
+        if self.before_opening:
+            self.before_opening()
+
+        import torch
+
+        from polylm_torch.api.model import LoadedModel
+        from polylm_torch.model.devices import choose_device, choose_precision
 
         device = choose_device(self.device)
         dtype = None if self.precision == "fast" else choose_precision(self.precision, device)
-        checkpoint = self.read()
-        dtype = dtype or _fast_precision(checkpoint.model, device)
-        model = checkpoint.model.on(device, None if dtype == torch.float32 else dtype)
+        checkpoint = self.read(mapped=True)
+        dtype = dtype or checkpoint.model.fast_precision(device)
+        needs_copy = checkpoint.base is not None and dtype != torch.int8
+        model = checkpoint.model.on(device, None if dtype == torch.float32 else dtype, copy=needs_copy)
         return LoadedModel.of(model, Path(self.path).name or "model", checkpoint.training, checkpoint.base), checkpoint
 
 
-def _fast_precision(model: SenseModel, device: torch.device) -> torch.dtype:
-    """A model that was trained here or by the original keeps float32, in which its parity is proved."""
-    if not model.stream.has_pieces or model.config.embedding_size < _WIDE:
-        return torch.float32
-    return torch.int8 if int8.pays(device) else choose_precision("auto", device)
+ModelLike = Union["SenseModel", ModelSource, PathLike[str], str]
 
 
-ModelLike = SenseModel | ModelSource | PathLike[str] | str
+def source_of(model: ModelLike, precision: str = "float32") -> ModelSource | None:
+    """None for a model that is loaded. `precision` is the command's default, for one that is only named."""
+    if isinstance(model, ModelSource):
+        return model
+    if isinstance(model, str | PathLike):
+        return ModelSource(model, precision=precision)
 
+    from polylm_torch.sense_model import SenseModel
 
-def source_of(model: ModelSource | PathLike[str] | str, precision: str = "float32") -> ModelSource:
-    """`precision` is the command's default, for a model that is only named."""
-    return model if isinstance(model, ModelSource) else ModelSource(model, precision=precision)
+    return None if isinstance(model, SenseModel) else ModelSource(model)  # which refuses it
 
 
 def opened(model: ModelLike, precision: str = "float32") -> "LoadedModel":
+    if source := source_of(model, precision):
+        return source.open()[0]
+
     from polylm_torch.api.model import LoadedModel
 
-    if isinstance(model, LoadedModel):
-        return model
-    if isinstance(model, SenseModel):
-        return LoadedModel.of(model)
-    return source_of(model, precision).open()[0]
+    return model if isinstance(model, LoadedModel) else LoadedModel.of(cast("SenseModel", model))
 
 
-def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
+def opened_for_its_tables(model: ModelLike) -> "SenseModel":
+    """For questions that run no encoder, whose layers then need not be copied."""
+    source = source_of(model)
+    return source.read(mapped=True).model if source else opened(model)
+
+
+def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> "Checkpoint":
     """On the CPU. One that is loaded has its weights as they now are, and no optimiser state."""
-    if not isinstance(model, SenseModel):
-        return source_of(model).read(with_optimizer)
+    if source := source_of(model):
+        return source.read(with_optimizer)
+
+    from polylm_torch.checkpoint.state import Checkpoint
+    from polylm_torch.checkpoint.validation import checked_model
+
     loaded = opened(model)
-    weights = {key: tensor.to("cpu", torch.float32) for key, tensor in loaded.weights.items()}
+    weights = {key: tensor.cpu().float() for key, tensor in loaded.weights.items()}
     plain = checked_model(loaded.config, loaded.vocabulary, loaded.stream, weights, loaded.name, loaded.reads_visible)
     plain = replace(
         plain, space=loaded.space, centres=loaded.centres, examples=loaded.examples, granularity=loaded.granularity
@@ -97,4 +123,5 @@ def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
 
 def name_of(model: ModelLike) -> str:
     """For messages."""
-    return opened(model).name if isinstance(model, SenseModel) else str(source_of(model).path)
+    source = source_of(model)
+    return str(source.path) if source else opened(model).name

@@ -1,34 +1,20 @@
 """`polylm probe`. docs/probes.md describes each probe and its data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylm_torch.analysis.probes import OPTIONS, ProbeOptions, ProbeResult
-from polylm_torch.analysis.probes.labels import probe_bands, probe_tags
-from polylm_torch.analysis.probes.nearest import probe_senses
-from polylm_torch.analysis.probes.paraphrase import probe_paraphrases
-from polylm_torch.analysis.probes.ratings import probe_fit
 from polylm_torch.api.checks import PathName, as_path
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import guarding, require_picture, save_picture
 from polylm_torch.corpus.treebanks import TAG_COLUMNS
 from polylm_torch.errors import EncodingError, InputError, require_choice, require_whole
 from polylm_torch.evaluation.wsd_data import find_corpora
-from polylm_torch.sense_model import SenseModel
 
-
-def _probe_layers(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
-    has_senses = data.is_dir() and find_corpora(data)
-    return probe_senses(model, data, options) if has_senses else probe_tags(model, data, options)
-
-
-_PROBES: dict[str, Callable[[SenseModel, Path, ProbeOptions], ProbeResult]] = {
-    "layers": _probe_layers,
-    "bands": probe_bands,
-    "fit": probe_fit,
-    "paraphrase": probe_paraphrases,
-}
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 
 def probe(model: ModelLike, name: str, data: PathName, **options: int | str | PathName | None) -> ProbeResult:
@@ -49,7 +35,7 @@ def probe(model: ModelLike, name: str, data: PathName, **options: int | str | Pa
     Raises:
         InputError: If an option or the data does not suit the probe.
     """
-    require_choice("the probe", name, _PROBES)
+    require_choice("the probe", name, OPTIONS)
     path = as_path(data, "data")
     plot = options.pop("plot", None)
     picture = as_path(str(plot), "plot") if plot else None
@@ -62,12 +48,28 @@ def probe(model: ModelLike, name: str, data: PathName, **options: int | str | Pa
     with guarding([picture]):
         try:
             loaded = opened(model).at_granularity(str(granularity) if granularity else None)
-            result = _PROBES[name](loaded, path, checked)
+            result = _run(name, loaded, path, checked)
         except EncodingError as error:
             raise InputError(f"{error}, or name its encoding, as in --encoding latin-1") from error
         if picture:
             save_picture(draw(result), picture)
     return result
+
+
+def _run(name: str, model: "SenseModel", data: Path, options: ProbeOptions) -> ProbeResult:
+    from polylm_torch.analysis.probes.labels import probe_bands, probe_tags
+    from polylm_torch.analysis.probes.nearest import probe_senses
+    from polylm_torch.analysis.probes.paraphrase import probe_paraphrases
+    from polylm_torch.analysis.probes.ratings import probe_fit
+
+    has_senses = name == "layers" and data.is_dir() and find_corpora(data)
+    probes = {
+        "layers": probe_senses if has_senses else probe_tags,
+        "bands": probe_bands,
+        "fit": probe_fit,
+        "paraphrase": probe_paraphrases,
+    }
+    return probes[name](model, data, options)
 
 
 def _checked_options(name: str, given: Mapping[str, object]) -> ProbeOptions:

@@ -1,27 +1,28 @@
 """`polylm senses` and `polylm plot`: words' senses, and how a text uses them."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path, as_words
-from polylm_torch.api.opening import ModelLike, opened
+from polylm_torch.api.opening import ModelLike, opened, opened_for_its_tables
 from polylm_torch.api.outputs import guarding, require_picture, save_picture
-from polylm_torch.comparison.concordance import N_EXAMPLES
-from polylm_torch.comparison.results import WordUsage
-from polylm_torch.comparison.rows import UsageRow
+from polylm_torch.comparison.rows import N_EXAMPLES, UsageRow
 from polylm_torch.comparison.sources import Corpora
-from polylm_torch.comparison.study import Study
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.occurrences.entries import entry_for
 from polylm_torch.occurrences.occurrence import describe_forms
-from polylm_torch.sense_model import SenseModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from polylm_torch.comparison.results import WordUsage
+    from polylm_torch.inference.senses import Sense
+    from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,11 @@ def list_senses(
     require_whole("neighbours", neighbours)
     require_whole("examples", examples, 1, N_EXAMPLES)
     corpora = _corpora(text, sample, Reader([], text_format, text_field, language=language))
-    loaded = opened(model, "fast").in_language(language).at_granularity(granularity)
+    loaded = opened(model, "fast") if corpora else opened_for_its_tables(model)
+    loaded = loaded.in_language(language).at_granularity(granularity)
+
+    from polylm_torch.inference.senses import senses_of
+
     by_word = senses_of(loaded, [sense_token(loaded, word) for word in listed], neighbours)
     usages = _usages(loaded, listed, corpora, sample) if corpora else {}
     results = []
@@ -109,7 +114,7 @@ def plot(
     text_format: str | None = None,
     text_field: str = "text",
     granularity: str | None = None,
-) -> "Figure":
+) -> Figure:
     """`polylm plot`: draw words' senses among their substitutes, or their occurrences in a text. It needs matplotlib.
 
     Args:
@@ -169,6 +174,8 @@ def _corpora(text: Texts | None, sample: int, options: Reader) -> Corpora | None
 
 def _usages(model: SenseModel, words: Sequence[str], corpora: Corpora, sample: int) -> dict[str, WordUsage]:
     """With the senses that the model has."""
+    from polylm_torch.comparison.study import Study
+
     comparison = Study(words, sample=sample, induce=False, keep_vectors=True).run(model, corpora).comparison
     for word, usage in comparison.words.items():
         log.info("%s: %s", word, describe_forms(usage.forms))

@@ -1,57 +1,28 @@
 """`polylm teach`: give words the senses that a user names, from examples or from the corrected output of `usage`."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from polylm_torch.api.checks import PathName, as_list, as_path
 from polylm_torch.api.extending import Extension
-from polylm_torch.api.model import LoadedModel
 from polylm_torch.api.opening import ModelLike
 from polylm_torch.api.outputs import guarding
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.records import DataFrame, Record, records_of
-from polylm_torch.corpus.tables import row_of
 from polylm_torch.errors import InputError, require_whole
-from polylm_torch.induction.examples import PER_WORD, sample_passages
-from polylm_torch.occurrences.entries import Entry
-from polylm_torch.occurrences.lexicon import Lexicon
-from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.usage_table import UsageTable, require_english_rows
-from polylm_torch.sense_model import SenseModel
-from polylm_torch.teaching import examples, from_lessons
-from polylm_torch.teaching.from_lessons import Course
-from polylm_torch.teaching.lessons import LESSON_COLUMNS, Lesson, joined, lessons_of, renamings
-from polylm_torch.teaching.names import name_key
-from polylm_torch.teaching.renaming import checked_namings, rename
+from polylm_torch.occurrences.usage_table import UsageTable
 from polylm_torch.writing import require_empty
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from polylm_torch.api.new_models import TaughtModel
+
 
 # A table's path, or several; a data frame; or rows, as dicts or as (word, sentence, label).
 Rows = PathName | DataFrame | Iterable[PathName] | Iterable[Record] | Iterable[tuple[str, str, str]]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class TaughtModel(LoadedModel):
-    """A model, with what `teach` did to make it."""
-
-    n_examples: dict[str, int] = field(default_factory=dict)  # for each word: the rows that were given or corrected
-    n_others: dict[str, int] = field(default_factory=dict)  # the rows that were left, and occurrences in the text
-    skipped: list[str] = field(default_factory=list)  # rows, each with its line and the cause
-    doubtful: list[str] = field(default_factory=list)
-
-    def figures(self) -> dict[str, object]:
-        """What `--json` writes."""
-        words = {}
-        for word in self.n_examples:
-            senses = [sense.summary() for sense in self.senses(word, 0)]
-            words[word] = {"examples": self.n_examples[word], "others": self.n_others[word], "senses": senses}
-        return {"words": words, "skipped": self.skipped, "doubtful": self.doubtful}
 
 
 def teach(
@@ -108,14 +79,21 @@ def teach(
 
     with guarding(folders=[folder]):
         extension = Extension(model, folder, slim)
+
+        from polylm_torch.api.new_models import TaughtModel
+        from polylm_torch.teaching import from_lessons
+        from polylm_torch.teaching.courses import courses_for, read_lessons
+        from polylm_torch.teaching.lessons import LESSON_COLUMNS
+        from polylm_torch.teaching.renaming import checked_namings, rename
+
         old = extension.old.in_language(language).at_granularity(granularity)
         namings = checked_namings(old, names or {})
         reader = UsageTable(old, LESSON_COLUMNS)
-        lessons = {} if rows is None else _read_lessons(old, paths, records, reader, is_checked=not language)
+        lessons = {} if rows is None else read_lessons(old, paths, records, reader, is_checked=not language)
         if both := [entry.name for entry in lessons if entry.name in namings]:
             raise InputError(f"{both[0]!r} is both named and in the table; name its senses in the table")
         new = rename(old, namings) if namings else old
-        courses = _courses(new, lessons, corpus, reader, seed)
+        courses = courses_for(new, lessons, corpus, reader, seed)
         if courses:
             new = from_lessons.teach(new, courses).at_granularity(old.granularity)
         n_examples = dict.fromkeys(namings, 0)
@@ -147,69 +125,3 @@ def _tables(rows: Rows | None) -> tuple[list[Path], list[Record]]:
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{str(missing[0])[:200]} does not exist")
     return paths, records
-
-
-def _read_lessons(
-    model: SenseModel, paths: Sequence[Path], records: Sequence[Record], reader: UsageTable, is_checked: bool
-) -> dict[Entry, list[Lesson]]:
-    """`is_checked` is whether the rows must be in the model's language."""
-
-    def occurrences() -> Iterator[Occurrence]:
-        for path in paths:
-            yield from reader.read(path)
-        yield from reader.usable(row_of(record, number, LESSON_COLUMNS) for number, record in enumerate(records))
-
-    lessons = lessons_of(model, occurrences(), reader)
-    source = paths[0] if paths else "the table"
-    if not lessons:
-        raise reader.nothing_read(source)
-    if is_checked:
-        require_english_rows(model, (x.occurrence for of_word in lessons.values() for x in of_word), source)
-    return lessons
-
-
-def _courses(
-    model: SenseModel, lessons: Mapping[Entry, list[Lesson]], corpus: Reader, reader: UsageTable, seed: int
-) -> dict[Entry, Course]:
-    stored = examples.stored_rows(model, {entry.name for entry in lessons})
-    earlier = lessons_of(model, reader.usable(stored, examples.TABLE_NAME), reader)
-    unlabelled = _sample_of_text(model, list(lessons), corpus, seed)
-    courses = {}
-    for entry, new in lessons.items():
-        before = earlier.get(entry, [])
-        renamed = renamings(new)
-        if not before and not renamed and all(lesson.draft and lesson.is_firm for lesson in new):
-            log.warning("no row of %r is left as it was, so none of its draft's senses is kept", entry.name)
-        inherited = _named_without_examples(model, entry.name, before, new)
-        courses[entry] = Course(joined(before, new, renamed, reader), unlabelled[entry], inherited, renamed)
-    return courses
-
-
-def _sample_of_text(
-    model: SenseModel, entries: list[Entry], corpus: Reader, seed: int
-) -> dict[Entry, list[Occurrence]]:
-    sample: dict[Entry, list[Occurrence]] = defaultdict(list)
-    if not (corpus.sources or corpus.is_in_memory):
-        return sample
-    found = Lexicon(entries, model).find_all(corpus.paragraphs_for(model.stream))
-    for passage in sample_passages(found, dict.fromkeys(entries, PER_WORD), seed, in_context=model.reads_visible):
-        for occurrence in passage:
-            sample[occurrence.entry].append(occurrence)
-    if absent := [entry.name for entry in entries if entry not in sample]:
-        log.warning("the text has no form of: %s", ", ".join(absent))
-    return sample
-
-
-def _named_without_examples(
-    model: SenseModel, word: str, earlier: Sequence[Lesson], new: Sequence[Lesson]
-) -> dict[str, int]:
-    """By their names, the numbers of the coarse senses that would be lost, since no row stands for them."""
-    with_rows = {name_key(lesson.name) for lesson in earlier} | {name_key(lesson.draft) for lesson in new}
-    names = enumerate(model.vocabulary.names.get(word, ()), 1)
-    without = {name: number for number, name in names if name and name_key(name) not in with_rows}
-    if word in model.centres:
-        return without
-    with_rows = {name_key(lesson.name) for lesson in new}
-    if lost := [name for name in without if name_key(name) not in with_rows]:
-        raise InputError(f"{word!r} has a sense named {lost[0]!r}, which would be lost; add a row for it to the table")
-    return {}

@@ -1,14 +1,18 @@
 """`polylm train`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
-from typing import cast
+from os import PathLike
+from typing import TYPE_CHECKING, cast
 
 from polylm_torch.api.checks import PathName
-from polylm_torch.api.model import LoadedModel, load
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.errors import InputError
-from polylm_torch.training import loop
 from polylm_torch.training.job import Job
+
+if TYPE_CHECKING:
+    from polylm_torch.api.model import LoadedModel
 
 Flag = bool | int | float | str | PathName | Iterable[PathName] | Iterable[int] | None
 
@@ -31,6 +35,10 @@ def train(model_dir: PathName, **flags: Flag) -> LoadedModel:
     if flags.get("gpus"):
         raise InputError("`train` uses one device; for several, run `polylm train --gpus`")
     job = checked_job({**flags, "model_dir": model_dir, "workers": 1})
+
+    from polylm_torch.api.model import load
+    from polylm_torch.training import loop
+
     loop.train(job)
     return load(job.model_dir)
 
@@ -40,7 +48,7 @@ def checked_job(flags: Mapping[str, object]) -> Job:
     given = dict(flags)
     if (given.get("text") is None) == (given.get("corpus_path") is None):
         raise InputError("give either `text`, which is raw, or `corpus_path`, which is prepared")
-    if isinstance(given.get("init_from"), LoadedModel):
+    if not isinstance(given.get("init_from"), str | PathLike | None):
         raise InputError("`init_from` is a model's path or name; `save` the model first")
     if given.get("text") is not None:
         reader = Reader([]).reading(cast(Texts, given["text"]))

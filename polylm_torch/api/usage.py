@@ -1,5 +1,7 @@
 """`polylm usage`: from a user's sources and options to a study."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,23 +15,22 @@ from polylm_torch.api.checks import PathName, as_list, as_path, as_words
 from polylm_torch.api.extending import Extension
 from polylm_torch.api.opening import ModelLike
 from polylm_torch.api.outputs import deliver, guarding, require_picture
-from polylm_torch.api.usage_result import Usage
 from polylm_torch.comparison.grouping import Grouping
 from polylm_torch.comparison.rows import Cell
 from polylm_torch.comparison.sources import Corpora, GroupedTable, group_names, grouped
-from polylm_torch.comparison.study import RowTaker, Studied, Study
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.records import Record
 from polylm_torch.corpus.spreadsheets import spreadsheet
 from polylm_torch.corpus.tables import row_of
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.occurrences.usage_table import COLUMNS, UsageTable, has_usages, is_table, require_english_rows
-from polylm_torch.sense_model import SenseModel
-from polylm_torch.teaching import examples
 from polylm_torch.writing import copy_file, require_empty
 
 if TYPE_CHECKING:
     from polylm_torch.api.model import LoadedModel
+    from polylm_torch.api.usage_result import Usage
+    from polylm_torch.comparison.study import RowTaker, Studied, Study
+    from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
@@ -113,12 +114,18 @@ def usage(
         require_empty(folder)
 
     with guarding(outputs.values(), [folder]):
-        study = Study(as_words(words, words_file), frequent, sample, induce, seed)
+        listed = as_words(words, words_file)
         readers = _readers(sources, Reader([], text_format, text_field, language=language))
         tables = _tables_of_usages(readers)
         _require_outside(readers, [*outputs.values(), folder])
         corpora = None if tables else Corpora(readers, grouping)
         extension = Extension(model, folder)
+
+        from polylm_torch.api.usage_result import Usage
+        from polylm_torch.comparison.study import Study
+        from polylm_torch.teaching import examples
+
+        study = Study(listed, frequent, sample, induce, seed)
         loaded = extension.old.in_language(language).at_granularity(granularity)
         opened_sources = corpora or _read_tables(tables, loaded, grouping, language)
         rows, (comparison, used_model) = _run(study, loaded, opened_sources, outputs["csv"], keep_rows)
@@ -216,7 +223,7 @@ def _run(
     return rows, studied
 
 
-def _provenance(model: "LoadedModel", study: Study, readers: Sequence[Reader], grouping: Grouping) -> dict[str, Any]:
+def _provenance(model: LoadedModel, study: Study, readers: Sequence[Reader], grouping: Grouping) -> dict[str, Any]:
     """What it takes to run the study again."""
     return {
         "polylm_version": polylm_torch.__version__,

@@ -5,6 +5,7 @@ import posixpath
 import re
 from pathlib import Path, PureWindowsPath
 
+from polylm_torch.checkpoint import published
 from polylm_torch.errors import InputError
 from polylm_torch.files import read_lines
 
@@ -23,6 +24,7 @@ OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, EXAMPLES_FILE, TOKENIZER
 SHARDS_FILE = "model.safetensors.index.json"  # of a pretrained encoder
 METRICS_FILE = "metrics.jsonl"
 DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
+HUB_SCHEME = "hf://"
 SHIPPED = "wiki-bert", "wiki-mini", "multilingual"
 
 _PACKAGE = Path(__file__).parents[1]
@@ -37,6 +39,25 @@ _STEP_FOLDER = re.compile(r"step-(\d+)")
 def shipped_folder(name: str) -> Path:
     installed = _PACKAGE / name.replace("-", "_")
     return installed if installed.exists() else _PACKAGE.parent / "checkpoints" / name
+
+
+def require_model(source: Path | str) -> None:
+    """It is a model's name, or it exists as a path or as the prefix of an original checkpoint."""
+    name = str(source)
+    path = Path(source).expanduser()
+    is_name = name in SHIPPED or name in published.URLS or name.startswith(HUB_SCHEME)
+    if is_name or path.exists() or _bundle_index(path).exists():
+        return
+    repository = re.sub(r"^(https?://)?(huggingface\.co|hf\.co)/", "", name)
+    is_like_one_on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository) and not Path(repository).parent.exists()
+    hint = f"; for a model on the Hugging Face Hub, write {HUB_SCHEME}{repository}" if is_like_one_on_hub else ""
+    raise InputError(f"{name} does not exist{hint}")
+
+
+def _bundle_index(source: Path) -> Path:
+    """From a prefix, or from any of the bundle's files."""
+    match = _BUNDLE_FILE.fullmatch(source.name)
+    return source.parent / f"{match[1] if match else source.name}.index"
 
 
 def step_folder(run_folder: Path, step: int) -> Path:
@@ -105,10 +126,10 @@ def find_prefix(source: Path, version: int | None) -> Path:
     elif source.name == "checkpoint" and source.is_file():
         folder = source.parent
     else:
-        match = _BUNDLE_FILE.fullmatch(source.name)
-        prefix = source.with_name(match[1]) if match else source
-        if not Path(f"{prefix}.index").is_file():
-            if match and source.exists():
+        index = _bundle_index(source)
+        prefix = index.with_suffix("")
+        if not index.is_file():
+            if _BUNDLE_FILE.fullmatch(source.name) and source.exists():
                 raise InputError(f"{prefix}.index is missing; copy it beside {source.name}")
             raise InputError(f"{source} {'is not a model' if source.exists() else 'does not exist'}")
         if version not in (None, step_of(prefix)):

@@ -1,6 +1,7 @@
 """A slim model holds only the senses that were added to an encoder on the Hub, and that encoder's name and hashes."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -36,9 +37,11 @@ def checksums(encoder: Checkpoint) -> dict[str, str]:
 
 def read_base(base: Base, may_download: bool) -> Checkpoint:
     folder = hub.fetch(base.name, may_download, needed=base.checksums)
-    encoder = read_pretrained(folder, base.name, base.follows_settings)
-    found = checksums(encoder)
-    if changed := [name for name in found if found[name] != base.checksums.get(name)]:
+    with ThreadPoolExecutor(1) as pool:  # hashing takes as long as reading, and needs no GIL
+        hashes = {path.name: pool.submit(sha256, path) for path in folder.iterdir() if path.name in base.checksums}
+        encoder = read_pretrained(folder, base.name, base.follows_settings)
+    names = [path.name for path in encoder.sources.values()]
+    if changed := [name for name in names if name not in hashes or hashes[name].result() != base.checksums[name]]:
         raise InputError(
             f"{folder / changed[0]} is not the file that this model's senses were made for: it fails its checksum. "
             f"Delete {folder.parents[1]} and fetch it again with `polylm download {base.name}`"
@@ -125,13 +128,13 @@ def with_additions(encoder: SenseModel, added: Additions, keeps_inputs: bool) ->
         shares = tensors["mean_qp"][word_of_row, slot_of_row, None]
         means = shifts.new_zeros(len(ids), shifts.shape[1]).index_add_(0, word_of_row, shares * shifts)
         is_encoders = torch.tensor(ids, dtype=torch.long) < len(old)
-        shifts -= (means * is_encoders[:, None])[word_of_row]
+        shifts -= means.mul_(is_encoders[:, None]).index_select(0, word_of_row)
 
     # Each sense starts as its word's one sense in the encoder, and those of a new word as 0.
     owners = torch.repeat_interleave(torch.tensor(n_senses))
     sources = torch.where(owners < len(old), owners + 1, 0)
-    weights["embeddings"] = weights["embeddings"][F.pad(sources, (1, 0))]
-    weights["embeddings"][rows] += shifts
+    weights["embeddings"] = weights["embeddings"].index_select(0, F.pad(sources, (1, 0)))
+    weights["embeddings"].index_add_(0, rows, shifts)
     weights["biases"] = weights["biases"][sources - 1].index_put_((rows - 1,), tensors["biases"])
     for key in BY_TOKEN:
         weights[key] = F.pad(with_slots(weights[key], K), (0, 0, 0, len(vocabulary) - len(old)))

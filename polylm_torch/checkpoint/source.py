@@ -8,12 +8,13 @@ from pathlib import Path
 
 from polylm_torch.checkpoint import archives, locate, published, slim
 from polylm_torch.checkpoint.folder import read_folder, write_folder
-from polylm_torch.checkpoint.locate import SHIPPED
+from polylm_torch.checkpoint.locate import HUB_SCHEME, SHIPPED
 from polylm_torch.checkpoint.pretrained import hub
 from polylm_torch.checkpoint.pretrained.files import is_pretrained
 from polylm_torch.checkpoint.pretrained.read import read_pretrained
 from polylm_torch.checkpoint.state import Base, Checkpoint
-from polylm_torch.checkpoint.tensorflow.read import Overrides, read_original
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
+from polylm_torch.checkpoint.tensorflow.read import read_original
 from polylm_torch.errors import InputError
 from polylm_torch.files import cache_folder
 from polylm_torch.locks import locked
@@ -27,9 +28,26 @@ _DOWNLOAD_WAIT_SECONDS = 3600
 
 
 def read_checkpoint(
-    source: Path | str, version: int | None = None, overrides: Overrides = _NO_OVERRIDES, with_optimizer: bool = True
+    source: Path | str,
+    version: int | None = None,
+    overrides: Overrides = _NO_OVERRIDES,
+    with_optimizer: bool = True,
+    mapped: bool = False,
 ) -> Checkpoint:
-    """`version` is a step; None or a negative number, as in the original, means the newest."""
+    """`version` is a step; None or a negative number, as in the original, means the newest.
+
+    With `mapped`, the layers of an encoder from the Hub stay in its file, which never changes. That is quicker, but
+    float products must not be run on them: see `load_tensors`.
+    """
+    checkpoint = _read_any(source, version, overrides, with_optimizer)
+    return checkpoint if mapped or not checkpoint.base else _copied(checkpoint)
+
+
+def _copied(checkpoint: Checkpoint) -> Checkpoint:
+    return replace(checkpoint, model=checkpoint.model.on(copy=True))
+
+
+def _read_any(source: Path | str, version: int | None, overrides: Overrides, with_optimizer: bool) -> Checkpoint:
     version = None if version is None or version < 0 else version
     with opened(source) as path, _naming_lfs_pointers(path if path.is_dir() else path.parent):
         if path.is_dir() and locate.is_ours(path):
@@ -38,7 +56,7 @@ def read_checkpoint(
                 raise InputError(f"{source} is already converted and self-contained; drop {flags}")
             if is_pretrained(path):
                 return _read_pretrained(path, str(source))
-            is_name = (str(source) in SHIPPED or str(source).startswith(hub.SCHEME)) and not Path(source).exists()
+            is_name = (str(source) in SHIPPED or str(source).startswith(HUB_SCHEME)) and not Path(source).exists()
             return _read_ours(path, version, with_optimizer, may_download=is_name)
         return read_original(locate.find_prefix(path, version), overrides)
 
@@ -59,14 +77,13 @@ def resolve(source: Path | str) -> Path:
     if path.exists():
         return path
     name = str(source)
-    if name.startswith(hub.SCHEME):
+    if name.startswith(HUB_SCHEME):
         return hub.fetch(name)
     if name in SHIPPED:
         return locate.shipped_folder(name)
     if name in published.URLS:
         return download(name)
-    if hint := hub.hint_for(name):
-        raise InputError(f"{name} does not exist{hint}")
+    locate.require_model(source)
     return path
 
 
@@ -99,8 +116,8 @@ def download(name: str, overrides: Overrides = _NO_OVERRIDES) -> Path:
 
 def _read_pretrained(folder: Path, name: str) -> Checkpoint:
     encoder = read_pretrained(folder, name)
-    if not name.startswith(hub.SCHEME):
-        return encoder
+    if not name.startswith(HUB_SCHEME):
+        return _copied(encoder)
     n_tokens = len(encoder.model.vocabulary)
     base = Base(hub.pinned(name, folder), n_tokens, slim.checksums(encoder), follows_settings=True)
     return replace(encoder, base=base)

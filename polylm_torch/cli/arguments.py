@@ -4,14 +4,13 @@ import argparse
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from polylm_torch.api.opening import ModelSource
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.cli.guard import ModelName, OutputFolder, OutputPath
 from polylm_torch.corpus.layouts import LAYOUTS
-
-if TYPE_CHECKING:
-    from polylm_torch.api.opening import ModelSource
-    from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.model.config import GRANULARITIES, SOURCES
 
 MODEL_HELP = (
     "wiki-bert, multilingual, wiki-mini, base or large; hf://org/name or a folder in that format; a folder of ours; "
@@ -91,7 +90,7 @@ def add_model(parser: ArgumentParser, runs: bool = True, precision: str = "fast"
         parser.set_defaults(device="cpu", precision="float32")
     if senses:
         parser.add_argument(
-            "--granularity", choices=["coarse", "fine"], default="coarse", help="of induced senses (default coarse)"
+            "--granularity", choices=GRANULARITIES, default="coarse", help="of induced senses (default coarse)"
         )
     add_source_options(parser)
 
@@ -125,19 +124,13 @@ def add_examples_text(parser: ArgumentParser, purpose: str) -> None:
 
 
 def add_sense_source(parser: ArgumentParser) -> None:
-    choices = ["prediction", "disambiguation"]
-    parser.add_argument("--sense_prob_source", choices=choices, default=choices[0], help="qp (the default) or qd")
+    parser.add_argument("--sense_prob_source", choices=SOURCES, default=SOURCES[0], help="qp (the default) or qd")
 
 
-def overrides(args: Namespace) -> "Overrides":
-    from polylm_torch.checkpoint.tensorflow.read import Overrides
-
+def overrides(args: Namespace) -> Overrides:
     return Overrides(**{name: getattr(args, name) for name in OVERRIDES})
 
 
-def model(args: Namespace) -> "ModelSource":
-    from polylm_torch.api.opening import ModelSource
-
-    return ModelSource(
-        args.model, args.device, args.precision, args.checkpoint_version, overrides(args), args.granularity
-    )
+def model(args: Namespace) -> ModelSource:
+    options = args.device, args.precision, args.checkpoint_version, overrides(args), args.granularity
+    return ModelSource(args.model, *options, before_opening=getattr(args, "before_opening", None))

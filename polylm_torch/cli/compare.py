@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from polylm_torch.api.opening import ModelSource
 from polylm_torch.cli import arguments
 from polylm_torch.cli.guard import ModelName
 from polylm_torch.cli.output import percent, printable, table, write_figures
@@ -18,7 +19,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from polylm_torch.api.compare import compare
-    from polylm_torch.api.opening import ModelSource
 
     result = compare([ModelSource(model, args.device) for model in args.models], args.moved)
     bands = {**result.bands(), "all": float(result.overlap.mean())}

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from polylm_torch.api.opening import ModelSource
 from polylm_torch.cli import arguments
 
 
@@ -14,6 +15,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from polylm_torch.api.checkpoints import download
-    from polylm_torch.api.opening import ModelSource
 
     print(download(ModelSource(args.name, overrides=arguments.overrides(args))))

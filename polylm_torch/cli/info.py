@@ -8,7 +8,7 @@ from polylm_torch.cli import arguments
 from polylm_torch.cli.output import printable, write_figures
 
 if TYPE_CHECKING:
-    from polylm_torch.api.checkpoints import ModelInfo
+    from polylm_torch.api.model_info import ModelInfo
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,12 +18,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from polylm_torch.api.checkpoints import info
-    from polylm_torch.model.usage import COLLAPSED
 
     result = info(arguments.model(args))
     print(describe(result))
     print(f"{'senses in use':16}{result.sense_usage}")
     if result.sense_usage.collapsed:
+        from polylm_torch.model.usage import COLLAPSED
+
         print(COLLAPSED)
     write_figures(args.json, result.figures())
 

@@ -1,15 +1,17 @@
 """The `polylm` command."""
 
-import os
+import gc
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 
 from polylm_torch.cli.absl import from_absl
 from polylm_torch.cli.allocator import restart_tuned
 from polylm_torch.cli.arguments import Parser
 from polylm_torch.cli.output import run_command
+from polylm_torch.process import fast_products, is_first_rank, reuse_freed_memory, under_torchrun
 
 COMMANDS = (
     "usage find induce teach senses tag plot learn_map convert prepare train export info download wsi score wic wsd "
@@ -18,6 +20,7 @@ COMMANDS = (
 
 _RUN_THE_ENCODERS = ("usage", "find", "induce", "teach", "learn_map", "train", "tag", "wsi", "wic", "wsd", "probe")
 _SHARE_THEIR_READING = ("usage", "find", "induce", "teach", "learn_map", "tag")  # under torchrun
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, collecting takes a fifth of a short command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,15 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def parse() -> Namespace:
         args = parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)
-        is_worker = words[0] in _SHARE_THEIR_READING and _is_later_rank()
+        is_worker = words[0] in _SHARE_THEIR_READING and not is_first_rank()
         # A worker has no files to check, and may be on another machine.
         return Namespace(command_line=words, device=args.device, run=args.run) if is_worker else args
 
     return run_command(parse, _run)
-
-
-def _is_later_rank() -> bool:
-    return {"LOCAL_RANK", "WORLD_SIZE"} <= os.environ.keys() and os.environ.get("RANK", "0") != "0"
 
 
 def console() -> int:
@@ -48,31 +47,29 @@ def console() -> int:
     command = "".join(sys.argv[1:2])
     if command in _RUN_THE_ENCODERS and not {"-h", "--help"} & set(sys.argv):
         restart_tuned(training=command == "train")
-
-        from polylm_torch.process import reuse_freed_memory
-
         reuse_freed_memory()
-    return main()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()  # or Python would search all of torch for cycles as it exits
+    return status
 
 
 def _run(args: Namespace) -> int | None:
-    if args.command_line[0] not in _RUN_THE_ENCODERS:
-        return args.run(args)
-
-    from polylm_torch.process import fast_products
-
-    with fast_products():
-        return _run_on_ranks(args) if args.command_line[0] in _SHARE_THEIR_READING else args.run(args)
+    command = args.command_line[0]
+    with ExitStack() as settings:
+        if command in _RUN_THE_ENCODERS:
+            # Not yet: a wrong argument is refused sooner than torch is imported.
+            args.before_opening = lambda: settings.enter_context(fast_products())
+        return _run_on_ranks(args) if command in _SHARE_THEIR_READING and under_torchrun() else args.run(args)
 
 
 def _run_on_ranks(args: Namespace) -> int | None:
     from polylm_torch.inference import workers
-    from polylm_torch.ranks import joined, under_torchrun
+    from polylm_torch.ranks import joined
 
-    if not under_torchrun():
-        return args.run(args)
     with joined(args.device, gpus=()) as ranks:
         if ranks.rank:
+            args.before_opening()
             workers.serve(ranks)
             return None
         args.device = str(ranks.device)

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from polylm_torch.api.outputs import deliver, has_failed
 from polylm_torch.cli.guard import guarding_arguments
 from polylm_torch.errors import DivergedError, InputError
+from polylm_torch.process import is_first_rank
 from polylm_torch.writing import write_json
 
 log = logging.getLogger(__name__)
@@ -37,10 +38,9 @@ def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], i
     notes = _Notes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a word that the locale cannot spell
-    is_first_rank = os.environ.get("RANK", "0") == "0"  # which speaks for all
     for logger in loggers:
         logger.addHandler(notes)
-        logger.setLevel(logging.INFO if is_first_rank else logging.ERROR)
+        logger.setLevel(logging.INFO if is_first_rank() else logging.ERROR)
     try:
         args = parse()
         with guarding_arguments(args):

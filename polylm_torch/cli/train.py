@@ -13,6 +13,7 @@ from typing import get_args
 from polylm_torch.checkpoint.options import FLAG_TYPES, Order, TrainingOptions
 from polylm_torch.cli.arguments import MODEL_HELP, TEXT_HELP, add_language, add_text_options
 from polylm_torch.model.config import ModelConfig
+from polylm_torch.process import under_torchrun
 from polylm_torch.text.streams import STREAMS
 from polylm_torch.training.job import OPTION_TYPES
 from polylm_torch.training.recipes import RECIPES
@@ -68,13 +69,16 @@ def gpu_list(text: str) -> tuple[int, ...]:
 
 
 def run(args: Namespace) -> int:
-    from polylm_torch import ranks
     from polylm_torch.api.train import checked_job
-    from polylm_torch.training.loop import train
 
     job = checked_job({name: value for name, value in vars(args).items() if name in OPTION_TYPES})
-    if len(args.gpus) > 1 and not ranks.under_torchrun():
+
+    from polylm_torch import ranks
+    from polylm_torch.training.loop import train
+
+    if len(args.gpus) > 1 and not under_torchrun():
         return ranks.launch(len(args.gpus), args.command_line)
+    args.before_opening()
     outcome = train(job, _noting_signals)
     if outcome.stopped_by:
         log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")

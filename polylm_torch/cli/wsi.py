@@ -33,7 +33,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from polylm_torch.api.evaluation import wsi
     from polylm_torch.evaluation.wsi.keys import format_key
-    from polylm_torch.model.usage import COLLAPSED
 
     result = wsi(
         arguments.model(args),
@@ -56,5 +55,7 @@ def run(args: Namespace) -> None:
     print(f"senses used: {result.senses_used:.2f} a lemma")
     print(score_table(result.scores) if result.scores else "no gold labels, so no scores")
     if result.collapsed and not result.senses_are_induced:
+        from polylm_torch.model.usage import COLLAPSED
+
         print(COLLAPSED)
     write_figures(args.json, result.figures())

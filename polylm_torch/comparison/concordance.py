@@ -11,11 +11,10 @@ from torch import Tensor
 
 from polylm_torch.comparison.labelling import Labelled
 from polylm_torch.comparison.results import Cited
-from polylm_torch.comparison.rows import UsageRow
+from polylm_torch.comparison.rows import N_EXAMPLES, UsageRow
 from polylm_torch.occurrences.sampling import Sampler
 
 MOST_CITED = 50_000  # of all the words together
-N_EXAMPLES = 12  # of each sense, and of unsure occurrences
 
 _SHORTEST_GOOD_EXAMPLE = 40  # characters
 

@@ -8,6 +8,7 @@ from polylm_torch.occurrences.occurrence import FormCounts, Occurrence
 from polylm_torch.occurrences.sampling import Sampler, luck_of
 
 _MOST_REMEMBERED = 50_000  # places, so that memory stays level
+_MOST_HELD = 10_000_000  # characters of paragraphs. Beyond that, the sources are read again.
 
 
 class Lottery:
@@ -33,15 +34,28 @@ class Counts:
     def __init__(self, occurrences: Iterable[Occurrence], sample_size: int | None, seed: int) -> None:
         self.forms = FormCounts()
         self.found: Counter[tuple[Entry, str]] = Counter()  # by entry and group
+        self.held: list[Occurrence] | None = []  # all of them, unless they are too many
+        self._n_held_characters = 0
         sampler = Sampler[Occurrence]()
         lottery = Lottery(seed)
         for occurrence in self.forms.counting(occurrences):
             key = occurrence.entry, occurrence.paragraph.document.group
             self.found[key] += 1
+            self._hold(occurrence)
             if sample_size:
                 sampler.offer(key, sample_size, lottery.luck(occurrence), occurrence)
         self.sample = sampler.items()
         self._n_sampled = Counter(occurrence.entry for occurrence in self.sample)
+
+    def _hold(self, occurrence: Occurrence) -> None:
+        if self.held is None:
+            return
+        is_in_new_paragraph = not self.held or self.held[-1].paragraph is not occurrence.paragraph
+        if is_in_new_paragraph:
+            self._n_held_characters += len(occurrence.paragraph.text)
+        self.held.append(occurrence)
+        if self._n_held_characters > _MOST_HELD or len(self.held) > _MOST_REMEMBERED:
+            self.held = None
 
     def n_to_label(self, entry: Entry) -> int:
         return self._n_sampled[entry] or self.total(entry)

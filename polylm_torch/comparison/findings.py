@@ -6,7 +6,7 @@ from polylm_torch.comparison.chart import LEAST_FOR_A_LINE
 from polylm_torch.comparison.results import Comparison, SenseInUse, WordUsage
 from polylm_torch.comparison.shares import LEVEL, Shift
 from polylm_torch.comparison.statistics import LEAST_DOCUMENTS, LEAST_IN_ALL
-from polylm_torch.induction.from_text import LEAST_OCCURRENCES
+from polylm_torch.induction.examples import LEAST_OCCURRENCES
 from polylm_torch.model.centres import NO_SENSE
 
 # For "none of these" to be more than the false alarms that any word has:

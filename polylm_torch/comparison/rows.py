@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from polylm_torch.corpus.tables import cell_named
 
+N_EXAMPLES = 12  # of each sense, and of unsure occurrences
 SURE_FROM = 0.7  # the probability of the likeliest sense
 
 Cell = str | int | float | bool

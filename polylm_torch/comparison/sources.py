@@ -1,11 +1,14 @@
 """What is compared: documents of raw text, or a table of usages. Both come down to occurrences in groups."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylm_torch.comparison.census import Census
 from polylm_torch.comparison.grouping import Grouping, NoGroupError, numbers_in_order, require_few_groups
@@ -16,7 +19,9 @@ from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.usage_table import UsageTable
-from polylm_torch.sense_model import SenseModel
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 GROUP_COLUMNS = "group", "grouping", "period", "corpus", "decade", "year"  # of a table of usages
 

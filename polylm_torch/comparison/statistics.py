@@ -76,11 +76,12 @@ def p_value(groups: Sequence[Meanings], seed: int) -> float:
 
 def false_discovery_rates(p_values: Sequence[float]) -> list[float]:
     """Benjamini and Hochberg's q for each."""
-    if len(p_values) < 2:
-        return list(p_values)
-    from scipy.stats import false_discovery_control  # slow to import
-
-    return false_discovery_control(p_values).tolist()
+    # SciPy has this, but takes most of a second to import.
+    largest_first = np.argsort(p_values)[::-1]
+    ranks = np.arange(len(p_values), 0, -1)
+    rates = np.empty(len(p_values))
+    rates[largest_first] = np.minimum.accumulate(np.array(p_values)[largest_first] * (len(p_values) / ranks))
+    return rates.tolist()
 
 
 def _document_means(group: Meanings) -> Tensor:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,11 +17,18 @@ from polylm_torch.comparison.sources import Corpora, GroupedTable, Sources
 from polylm_torch.comparison.statistics import false_discovery_rates
 from polylm_torch.comparison.summary import Setting, WordSummary
 from polylm_torch.errors import InputError
-from polylm_torch.induction.examples import PER_FREQUENT_WORD, PER_WORD, given_passages, sample_passages
-from polylm_torch.induction.from_text import LEAST_GIVEN, LEAST_OCCURRENCES, Induced, induce
+from polylm_torch.induction.examples import (
+    LEAST_OCCURRENCES,
+    PER_FREQUENT_WORD,
+    PER_WORD,
+    given_passages,
+    sample_passages,
+)
+from polylm_torch.induction.from_text import LEAST_GIVEN, Induced, induce
 from polylm_torch.induction.naming import Namer
 from polylm_torch.occurrences.entries import Entry, entries_for, lack_tagger, why_absent
 from polylm_torch.occurrences.frequent import frequent_words, lemmas_of
+from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.progress import Progress
 from polylm_torch.sense_model import SenseModel
 
@@ -73,14 +80,14 @@ class Study:
             log.warning("%s", f"documents left out: {census.n_left_out:,}, such as {census.left_out[0]}")
 
         with TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as scratch:
-            induced = self._induce(model, sources, {entry: counts.total(entry) for entry in entries}, Path(scratch))
+            induced = self._induce(model, sources, entries, counts, Path(scratch))
         if induced:
             model = induced.model.on(model.device, model.network.precision)
         most_cited = fair_share([counts.n_to_label(entry) for entry in entries], MOST_CITED)
         setting = Setting(model, groups, timeline, census, counts, Lottery(self.seed, "kept"), most_cited, self.seed)
         summaries = {entry: WordSummary(entry, setting) for entry in entries}
         with _labelling_progress(counts, sample) as progress:
-            for some in label(model, counts.sample if sample else sources.occurrences(entries, model)):
+            for some in label(model, counts.sample if sample else _occurrences(model, sources, entries, counts)):
                 for labelled in some:
                     summaries[labelled.occurrence.entry].add(labelled)
                     if takers:
@@ -137,22 +144,32 @@ class Study:
             counts[word] = min(two_best)
         return frequent_words(counts, self.frequent or N_FREQUENT, _LEAST_IN_TWO_GROUPS, language)
 
-    def _induce(self, model: SenseModel, sources: Sources, counts: dict[Entry, int], scratch: Path) -> Induced | None:
+    def _induce(
+        self, model: SenseModel, sources: Sources, entries: Sequence[Entry], counts: Counts, scratch: Path
+    ) -> Induced | None:
         def needs_senses(entry: Entry) -> bool:
             return not model.has_senses(entry.word_in(model)) or entry.borrows_senses
 
         least = LEAST_GIVEN if isinstance(sources, GroupedTable) else LEAST_OCCURRENCES
-        needy = {entry: n for entry, n in counts.items() if n >= least and (self.induce or needs_senses(entry))}
+        totals = {entry: counts.total(entry) for entry in entries}
+        needy = {entry: n for entry, n in totals.items() if n >= least and (self.induce or needs_senses(entry))}
         if not needy or self.induce is False:
             return None
         log.info("finding senses for %d of the words", len(needy))
-        occurrences = sources.occurrences(list(needy), model)
+        occurrences = _occurrences(model, sources, list(needy), counts)
         if isinstance(sources, GroupedTable):
             passages = given_passages(occurrences, self.seed)
         else:
             sizes = dict.fromkeys(needy, PER_WORD if self.words else PER_FREQUENT_WORD)
             passages = sample_passages(occurrences, sizes, self.seed, in_context=model.reads_visible)
         return induce(model, needy, passages, scratch, least, self.seed)
+
+
+def _occurrences(model: SenseModel, sources: Sources, entries: Sequence[Entry], counts: Counts) -> Iterator[Occurrence]:
+    if counts.held is None:
+        return sources.occurrences(entries, model)
+    wanted = set(entries)
+    return (occurrence for occurrence in counts.held if occurrence.entry in wanted)
 
 
 def _labelling_progress(counts: Counts, sample: int | None) -> Progress:

@@ -13,12 +13,12 @@ from torch import Tensor
 from polylm_torch.comparison import statistics
 from polylm_torch.comparison.census import Census
 from polylm_torch.comparison.collocates import collocates
-from polylm_torch.comparison.concordance import N_EXAMPLES, Concordance, typical
+from polylm_torch.comparison.concordance import Concordance, typical
 from polylm_torch.comparison.counts import Counts, Lottery
 from polylm_torch.comparison.grouping import Timeline
 from polylm_torch.comparison.labelling import Labelled
 from polylm_torch.comparison.results import Sampled, SenseInUse, Step, WordUsage
-from polylm_torch.comparison.rows import UsageRow
+from polylm_torch.comparison.rows import N_EXAMPLES, UsageRow
 from polylm_torch.comparison.shares import Shares, Tally
 from polylm_torch.comparison.statistics import Meanings
 from polylm_torch.induction.naming import Example, Namer

@@ -16,10 +16,11 @@ _MARKUP = [
     (re.compile(r"&lt;/?[a-z]{2,20}(?: [a-z]{2,20}=[^&]{0,300}?)?/?&gt;"), " "),
 ]
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[\da-fA-F]{1,6});")
-_ITALICS = re.compile(r"(?<!\w)_(?=\S)[^_]{1,300}(?<=\S)_(?!\w)")
-_HYPHEN_AT_BREAK = re.compile(rf"(?<=\w)([{DIVIDERS}])[^\S\n]*\n\s*(?=(\w+))")
+# These open with a character and then look behind it, which makes a search several times as fast.
+_ITALICS = re.compile(r"_(?<!\w_)(?=\S)[^_]{1,300}(?<=\S)_(?!\w)")
+_HYPHEN_AT_BREAK = re.compile(rf"([{DIVIDERS}])(?<=\w.)[^\S\n]*\n\s*(?=(\w+))")
+_ODD_SPACE = re.compile(r"\s(?:\s+|(?<![ \n]))")
 _WORD_BEFORE = re.compile(r"(?<!\w)\w{1,40}\Z")
-_ODD_SPACE = re.compile(r"\s{2,}|[^\S \n]")
 
 
 def without_markup(edited: EditedText) -> EditedText:
@@ -41,7 +42,9 @@ def unwrapped(edited: EditedText, language: str) -> EditedText:
     edited = edited.with_replacements(_joins(edited.text, language))
     marks = (offset for match in _ITALICS.finditer(edited.text) for offset in (match.start(), match.end() - 1))
     edited = edited.with_replacements((offset, offset + 1, "") for offset in marks)
-    return _substituted(edited, _ODD_SPACE, " ")
+    one_line = edited.text.replace("\n", " ")
+    has_plain_spaces = one_line.isprintable() and "  " not in one_line
+    return edited if has_plain_spaces else _substituted(edited, _ODD_SPACE, " ")
 
 
 def stripped(edited: EditedText, characters: str | None = None) -> EditedText:

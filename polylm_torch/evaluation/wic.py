@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.corpus.tables import split_cells
 from polylm_torch.errors import InputError
+from polylm_torch.evaluation import WIC_FEATURES
 from polylm_torch.evaluation.coverage import Coverage, coverage
 from polylm_torch.files import read_lines
 from polylm_torch.occurrences.entries import Entry
@@ -20,8 +21,6 @@ from polylm_torch.occurrences.vectors import meanings_of, senses_from_vectors
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens, tokenise
-
-FEATURES = {"both": slice(None), "vectors": slice(0, 1), "senses": slice(1, 2), "meaning": slice(2, 3)}
 
 _PUBLISHED_FEATURES = slice(0, 2)
 _PAIRS_AT_ONCE = 1024
@@ -115,7 +114,7 @@ def evaluate_wic(
     if train.gold is None or len(set(train.gold)) < 2:
         raise InputError("the training set needs gold labels, with both T and F among them")
     is_as_published = use == "both" and not model.judges_by_meaning
-    columns = _PUBLISHED_FEATURES if is_as_published else FEATURES[use]
+    columns = _PUBLISHED_FEATURES if is_as_published else WIC_FEATURES[use]
     values = features(model, test.pairs)[:, columns]
     if use == "both":
         from sklearn.linear_model import LogisticRegression

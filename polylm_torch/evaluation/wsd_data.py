@@ -1,9 +1,11 @@
 """All-words WSD corpora in the unified format of Raganato et al. (2017)."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.errors import InputError
@@ -11,9 +13,11 @@ from polylm_torch.evaluation.xml import Node, read_xml
 from polylm_torch.files import read_lines
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.tokeniser import map_tokens
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 
 class WsdCorpus(NamedTuple):

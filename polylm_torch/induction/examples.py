@@ -11,6 +11,7 @@ from polylm_torch.occurrences.sampling import Sampler, luck_of
 from polylm_torch.text.tokeniser import Span
 from polylm_torch.text.words import opens_sentence
 
+LEAST_OCCURRENCES = 20
 PER_WORD = 400  # occurrences that are sampled
 PER_FREQUENT_WORD = 200
 MOST_PER_WORD = 4000

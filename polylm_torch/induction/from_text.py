@@ -30,7 +30,6 @@ from polylm_torch.sense_model import SenseModel
 
 log = logging.getLogger(__name__)
 
-LEAST_OCCURRENCES = 20
 LEAST_GIVEN = 4  # where the sentences are given, as in a table
 
 _N_SLOTS = 32  # masked, on which a word's probability is kept as it was

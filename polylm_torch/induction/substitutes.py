@@ -42,7 +42,7 @@ class Substitutes:
         # Where a bag holds much of a small vocabulary, any two agree. From 4,000 words on that is negligible.
         self.by_chance = min(max(0, N_SUBSTITUTES / max(1, len(ids)) - 0.05), 0.75)
         inventory = network.inventory()
-        parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(4096)
+        parts = torch.tensor(ids, dtype=torch.long, device=model.device).split(256)
         table = torch.cat([network.embed(inventory, part[None])[0].to(network.working_dtype) for part in parts])
         self._scores = _product_with(table, network.precision)
 

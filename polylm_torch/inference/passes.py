@@ -16,13 +16,13 @@ from torch import Tensor
 from polylm_torch.errors import InputError
 from polylm_torch.inference.workers import run_jobs
 from polylm_torch.model.batch import pad_rows
+from polylm_torch.model.config import WIDE
 from polylm_torch.model.contextualisers.base import at_positions
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.model.prism import band_number, filtered
 from polylm_torch.sense_model import SenseModel
 
-CPU_BATCH_TOKENS = 2048
-_WIDE = 512  # a model of this width gets twice as many, since fetching its weights costs more
+CPU_BATCH_TOKENS = 2048  # a wide model gets twice as many, since fetching its weights costs more
 GPU_BATCH_TOKENS = 32768
 
 
@@ -198,7 +198,7 @@ def _passes(queries: Sequence[Query], reading: Reading) -> Iterator[_Pass]:
 def _batch_tokens(model: SenseModel) -> int:
     if model.device.type != "cpu":
         return GPU_BATCH_TOKENS
-    return 2 * CPU_BATCH_TOKENS if model.config.embedding_size >= _WIDE else CPU_BATCH_TOKENS
+    return 2 * CPU_BATCH_TOKENS if model.config.embedding_size >= WIDE else CPU_BATCH_TOKENS
 
 
 def _in_batches(passes: Iterator[_Pass], budget: int) -> Iterator[list[_Pass]]:

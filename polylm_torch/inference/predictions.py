@@ -14,12 +14,11 @@ from polylm_torch.errors import InputError, require_choice
 from polylm_torch.inference.passes import MASKED, VISIBLE, Query, read_vectors
 from polylm_torch.model import ops
 from polylm_torch.model.batch import Batch
+from polylm_torch.model.config import SOURCES
 from polylm_torch.model.dropout import NO_DROPOUT
 from polylm_torch.model.losses import log_token_probability
 from polylm_torch.model.polylm import PolyLM
 from polylm_torch.sense_model import SenseModel
-
-SOURCES = "prediction", "disambiguation"  # of a word's sense probabilities: qp and qd
 
 
 def require_source(model: SenseModel, source: str) -> None:

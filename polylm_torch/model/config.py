@@ -15,6 +15,10 @@ _LIMITS = {
     "max_senses_per_word": 1024,
 }
 
+GRANULARITIES = "coarse", "fine"
+SOURCES = "prediction", "disambiguation"  # of a word's sense probabilities: qp and qd
+WIDE = 512  # from this width on, most of the time goes into the dense layers
+
 
 @dataclass(frozen=True)
 class ModelConfig:

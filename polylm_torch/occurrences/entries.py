@@ -1,14 +1,18 @@
 """What a user means by a word, and whose senses it has in a model."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from polylm_torch.errors import InputError
 from polylm_torch.occurrences import english
 from polylm_torch.occurrences.lemmas import CAPITALISES_NOUNS, likeliest_lemma, plain_spelling
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import lower_case
 from polylm_torch.text.forms import POS_SUFFIXES, lemma_of
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 MOST_CHARACTERS = 200  # of a word or phrase
 
@@ -37,7 +41,7 @@ class Entry(NamedTuple):
         """Whether its lender is another word, and not just another spelling."""
         return self.lender is not None and self.lender.lower() != self.lemma.lower().replace("_", " ")
 
-    def as_inventory_of(self, model: SenseModel) -> "Entry":
+    def as_inventory_of(self, model: SenseModel) -> Entry:
         """A word's parts of speech share their senses, unless the model has some for this one alone."""
         return self if model.has_senses(self.name) else self._replace(pos=None)
 

@@ -3,10 +3,12 @@
 What is found for an entry depends on that entry and the text alone, never on which others are looked for.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
@@ -15,11 +17,13 @@ from polylm_torch.occurrences import english
 from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.lemmas import lemmas_at, plain_spelling, possible_lemmas
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import lower_case
 from polylm_torch.text.forms import lemma_of
 from polylm_torch.text.streams.plain import Pretokenized
 from polylm_torch.text.words import UNIT, UNSPACED
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 _TOKEN = regex.compile(r"\S+")
 _ADDRESS = regex.compile(r"(?:https?://|www\.)\S+|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]+")

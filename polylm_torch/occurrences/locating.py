@@ -1,8 +1,11 @@
 """The occurrences that a question points at: by a word, by a span, or as all that have senses."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from numbers import Integral
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from polylm_torch.corpus.paragraphs import Paragraph, paragraphs_of
@@ -11,10 +14,12 @@ from polylm_torch.occurrences.entries import Entry, entry_for, entry_named
 from polylm_torch.occurrences.lemmas import is_form_of, lemmas_at, plain_spelling
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import lower_case
 from polylm_torch.text.tokeniser import Span
 from polylm_torch.text.words import UNIT, is_inside_word
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 Text = str | Sequence[str]  # raw text, or prepared tokens
 Focus = str | int | Span  # a word as it appears or its lemma, a token's index, or a character span

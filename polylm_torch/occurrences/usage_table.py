@@ -1,9 +1,12 @@
 """A table of usages: on each row, a word in a sentence. docs/evaluation.md has the format."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polylm_torch.corpus.paragraphs import Document, Paragraph, paragraphs_of
 from polylm_torch.corpus.spreadsheets import unshielded
@@ -14,12 +17,14 @@ from polylm_torch.occurrences.lemmas import is_form_of
 from polylm_torch.occurrences.lexicon import Lexicon
 from polylm_torch.occurrences.locating import in_paragraphs
 from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.characters import blanked, canonical
 from polylm_torch.text.forms import POS_NAMES
 from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.tokeniser import Span
 from polylm_torch.text.words import UNIT, is_inside_word
+
+if TYPE_CHECKING:
+    from polylm_torch.sense_model import SenseModel
 
 COLUMNS = Columns(
     required=("word", "sentence"),

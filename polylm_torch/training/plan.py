@@ -11,7 +11,7 @@ from polylm_torch.checkpoint import locate
 from polylm_torch.checkpoint.options import with_flags
 from polylm_torch.checkpoint.source import read_checkpoint, resolve
 from polylm_torch.checkpoint.state import MAX_TOWERS, Checkpoint, Curriculum, Run, TrainingState
-from polylm_torch.checkpoint.tensorflow.read import Overrides
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.corpus.prepare import Preparer
 from polylm_torch.corpus.store import Corpus, open_corpus
 from polylm_torch.errors import DescriptionError, InputError

@@ -11,6 +11,7 @@ from typing import TypeVar
 from polylm_torch.checkpoint.locate import (
     CONFIG_FILE,
     EXAMPLES_FILE,
+    HUB_SCHEME,
     MEANING_FILE,
     TOKENIZER_FILE,
     VOCABULARY_FILE,
@@ -23,7 +24,6 @@ from polylm_torch.files import read_json
 
 log = logging.getLogger(__name__)
 
-SCHEME = "hf://"
 _NAME = re.compile(r"hf://([\w.-]+(?:/[\w.-]+)?)/?(?:@([\w.-]+|refs/pr/\d+))?")
 _PATIENCE_SECONDS = 20  # for an answer that holds no file
 _CONVERTER = "SFconvertbot"  # the Hub's own account, which offers safetensors in pull requests
@@ -55,16 +55,9 @@ def fetch(name: str, may_download: bool = True, needed: Collection[str] = ()) ->
     return folder
 
 
-def hint_for(source: str) -> str:
-    """For a path that does not exist, and looks like a model on the Hub."""
-    repository = re.sub(r"^(https?://)?(huggingface\.co|hf\.co)/", "", source)
-    is_like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository) and not Path(repository).parent.exists()
-    return f"; for a model on the Hugging Face Hub, write {SCHEME}{repository}" if is_like_one else ""
-
-
 def pinned(name: str, folder: Path) -> str:
     """The name of exactly the revision that `fetch` gave."""
-    return f"{SCHEME}{_parts(name)[0]}@{folder.name}"
+    return f"{HUB_SCHEME}{_parts(name)[0]}@{folder.name}"
 
 
 def _our_files(folder: Path) -> list[str]:
@@ -114,7 +107,7 @@ def _conversion(name: str) -> str | None:
     offers = _asked(lambda: list(get_repo_discussions(repository, author=_CONVERTER)), name)
     for offer in offers or ():
         if offer.author == _CONVERTER and offer.is_pull_request and offer.status == "open":
-            return f"{SCHEME}{repository}@{offer.git_reference}"
+            return f"{HUB_SCHEME}{repository}@{offer.git_reference}"
     return None
 
 

@@ -61,7 +61,7 @@ def with_own_output_table(name: object) -> InputError:
 
 
 def read_pretrained(folder: Path, name: object, follows_settings: bool = True) -> Checkpoint:
-    """`follows_settings` is as in `Base`."""
+    """Its layers may be mapped from their file. `follows_settings` is as in `Base`."""
     family, config, first_position = describe(folder, name)
     paths = files.weight_files(folder, name)
     tensors = _tensors(paths, family, name)
@@ -107,7 +107,7 @@ def _tensors(paths: list[Path], family: Family, name: object) -> dict[str, Tenso
     for path in paths:
         for key, tensor in load_tensors(path).items():
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
-            tensors[key] = tensor.to(torch.float32, copy=True)
+            tensors[key] = tensor.float()
     require_head(tensors, family, name)
     table = f"{family.embeddings}.word_embeddings.weight"
     if family.head_table in tensors:  # of two tied tensors, a file can hold either or both

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from polylm_torch.checkpoint.state import Checkpoint, TrainingState
 from polylm_torch.checkpoint.tensorflow.bundle import Bundle
 from polylm_torch.checkpoint.tensorflow.flags import read_flags
 from polylm_torch.checkpoint.tensorflow.names import import_variables
+from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.checkpoint.validation import check_moments, checked_model
 from polylm_torch.errors import DescriptionError, InputError
 from polylm_torch.model.config import ModelConfig
@@ -24,20 +24,6 @@ from polylm_torch.text.vocabulary import ORIGINAL_SPELLING, Vocabulary
 from polylm_torch.text.vocabulary_files import read_counts, read_n_senses
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Overrides:
-    """What a user can say about an original folder that does not say it itself."""
-
-    vocab_path: Path | str | None = None
-    n_senses_file: Path | str | None = None
-    n_attention_heads: int | None = None
-    min_occurrences_for_vocab: int | None = None
-    min_occurrences_for_polysemy: int | None = None
-
-    def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def read_original(prefix: Path, overrides: Overrides) -> Checkpoint:
