@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from polylm_torch.api.checkpoints import convert, download, export, info
     from polylm_torch.api.compare import compare
     from polylm_torch.api.evaluation import wic, wsd, wsi
+    from polylm_torch.api.events import events, load_events
     from polylm_torch.api.find import find
     from polylm_torch.api.induce import induce
     from polylm_torch.api.learn_map import learn_map
@@ -29,6 +30,7 @@ __all__ = [
     "compare",
     "convert",
     "download",
+    "events",
     "export",
     "find",
     "induce",
@@ -36,6 +38,7 @@ __all__ = [
     "learn_map",
     "list_senses",
     "load",
+    "load_events",
     "plot",
     "prepare",
     "probe",
@@ -55,6 +58,7 @@ _MODULES = {
     **dict.fromkeys(["wic", "wsd", "wsi"], "evaluation"),
     **dict.fromkeys(["LoadedModel", "load"], "model"),
     **dict.fromkeys(["list_senses", "plot"], "senses"),
+    "load_events": "events",
     "tag_files": "tagging",
 }
 

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
@@ -39,3 +40,10 @@ def resumable_work(result: Path) -> Iterator[Path]:
                 shutil.rmtree(folder, ignore_errors=True)
             raise
     shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def scratch_for(result: Path | None) -> Iterator[Path]:
+    """Work that is saved nowhere cannot be resumed, and gets a temporary folder."""
+    with resumable_work(result) if result else TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as path:
+        yield Path(path)

@@ -10,6 +10,7 @@ import pytest
 import polylm_torch
 from polylm_torch import InputError, LoadedModel
 from polylm_torch.cli.main import COMMANDS
+from polylm_torch.event_model.model import EventModel
 from tests.helpers import FINISHED, TOY
 
 TEXTS = ["The otter saw the steep bank.", "That bank was private."]
@@ -19,6 +20,7 @@ CALLS = {name: getattr(polylm_torch, name) for name in polylm_torch.__all__ if n
 METHODS = "meaning similarity disambiguate encode substitutes word_vectors senses tag"
 CALLS |= {f"model.{x}": getattr(LoadedModel, x) for name in METHODS.split() for x in (name, f"{name}_batch")}
 CALLS |= {f"model.{name}": getattr(LoadedModel, name) for name in ("usage", "fit", "probe", "batch", "save", "to")}
+CALLS |= {f"events.{name}": getattr(EventModel, name) for name in ("fillers", "roles", "fit")}
 
 
 @pytest.fixture(scope="module")

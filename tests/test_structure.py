@@ -42,13 +42,15 @@ IMPORTS = {
     "teaching": "errors progress model text sense_model inference corpus occurrences induction",
     "training": "errors files writing locks model ranks text sense_model inference corpus checkpoint induction",
     "comparison": "errors progress model text sense_model inference corpus occurrences induction teaching",
+    "event_model": "errors files writing progress text sense_model inference corpus checkpoint",
     "evaluation": "errors files model text sense_model corpus occurrences",
     "analysis": "errors files progress model text sense_model inference corpus occurrences checkpoint comparison "
-    "evaluation",
+    "event_model evaluation",
     "api": "errors files writing locks progress model text sense_model inference corpus occurrences checkpoint "
-    "induction teaching training comparison evaluation analysis",
+    "induction teaching training comparison event_model evaluation analysis",
     "cli": "errors writing model process ranks text inference corpus occurrences checkpoint training "
-    "comparison evaluation analysis api",
+    "comparison event_model evaluation analysis api",
+    "spacy_component": "writing pickling checkpoint api",
 }
 
 

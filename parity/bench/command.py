@@ -30,13 +30,8 @@ CASES: list[Row] = [
     {"task": "encode", "size": "wiki-bert", "length": 64},
     {"task": "label", "size": "wiki-bert", "length": 64},
 ]
-_TURNS = {
-    "train": (4, 9),
-    "infer": (1, 3),
-    "encode": (1, 3),
-    "label": (1, 9),
-    "matrix": (2, 10),
-}  # to warm up, and to be timed
+# To warm up, and to be timed.
+_TURNS = {"train": (4, 9), "infer": (1, 3), "encode": (1, 3), "label": (1, 9), "matrix": (2, 10)}
 _PAUSE = 0.2  # seconds, in which the last side's threads stop spinning
 
 
@@ -48,12 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--compile", action="store_true", help="also time the compiled training step")
     add("--text", nargs="+", type=Path, metavar="FILE", help="time the commands instead, on this English text")
     add("--baseline", type=Path, metavar="DIR", help="with --text: another clone, whose commands take turns with ours")
-    add(
-        "--only",
-        nargs="+",
-        metavar="NAME",
-        help="these tasks (train, infer, encode, label), or with --text these commands",
-    )
+    add("--only", nargs="+", metavar="NAME", help=f"these of {', '.join(PEERS)}; or with --text, these commands")
     arguments.add_json(parser)
     return run_command(lambda: parser.parse_args(argv), _bench)
 

@@ -8,11 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from polylm_torch.api.checks import PathName, as_list, as_path, as_string, as_words, require_number
+from polylm_torch.api.display import InContext, html_table
 from polylm_torch.api.opening import ModelLike, opened
 from polylm_torch.api.outputs import deliver, guarding
 from polylm_torch.comparison.rows import Cell, carried_names, cells_of
 from polylm_torch.corpus.documents import Reader, Texts
 from polylm_torch.corpus.spreadsheets import write_spreadsheet
+from polylm_torch.corpus.tables import row_name
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.occurrences.entries import Entry, entries_for, entry_for, why_absent
 from polylm_torch.occurrences.lexicon import Lexicon
@@ -66,6 +68,10 @@ class Matches(list[Match]):
     def to_csv(self, path: PathName) -> None:
         """Write the rows to `path`, for a spreadsheet."""
         write_spreadsheet(as_path(path, "path"), self.rows)
+
+    def _repr_html_(self) -> str:
+        rows = [[f"{x.score:.2f}", InContext(x.text, x.start, x.end), x.id or row_name(x.file, x.line)] for x in self]
+        return html_table(["score", "text", "source"], rows)
 
     def figures(self) -> dict[str, object]:
         """What `--json` writes."""

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from polylm_torch.api.checks import PathName, as_path, as_words
@@ -23,7 +20,7 @@ from polylm_torch.induction.examples import (
     PER_WORD,
     sample_passages,
 )
-from polylm_torch.locks import resumable_work
+from polylm_torch.locks import scratch_for
 from polylm_torch.occurrences.entries import Entry, entries_for
 from polylm_torch.occurrences.frequent import count_lemmas, frequent_words
 from polylm_torch.occurrences.lexicon import Lexicon
@@ -97,7 +94,7 @@ def induce(
     if folder:
         require_empty(folder)
 
-    with guarding(folders=[folder]), _scratch_for(folder) as scratch:
+    with guarding(folders=[folder]), scratch_for(folder) as scratch:
         extension = Extension(model, folder, slim)
 
         from polylm_torch.api.new_models import InducedModel
@@ -137,12 +134,6 @@ def _frequent_entries(model: SenseModel, reader: Reader, n: int, listed: Iterabl
     if not words and not listed:
         raise InputError(f"no content word occurs {LEAST_OCCURRENCES} times; give more text, or name some with --words")
     return entries_for(words, model)
-
-
-@contextmanager
-def _scratch_for(folder: Path | None) -> Iterator[Path]:
-    with resumable_work(folder) if folder else TemporaryDirectory(prefix="polylm-", ignore_cleanup_errors=True) as path:
-        yield Path(path)
 
 
 def describe_too_rare(counts: dict[str, int]) -> str:

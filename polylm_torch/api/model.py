@@ -1,58 +1,42 @@
-"""A model that answers questions in plain strings. docs/using.md has examples."""
+"""A model that answers questions in plain strings. docs/python.md has examples."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 import torch
 
 from polylm_torch.api.checks import Errors, PathName, as_path, as_string, as_words, each_row
+from polylm_torch.api.display import SenseList
 from polylm_torch.api.find import find
-from polylm_torch.api.meaning import MeaningQuestions
 from polylm_torch.api.opening import ModelSource, checkpoint_of, opened
 from polylm_torch.api.questions import as_text
 from polylm_torch.api.senses import sense_token
-from polylm_torch.api.tagger import Tagger
-from polylm_torch.api.tagging import Tag
 from polylm_torch.api.teach import Rows, teach
 from polylm_torch.api.usage import usage
+from polylm_torch.api.whole_texts import TextQuestions
 from polylm_torch.checkpoint.folder import fits_its_base, write_folder
 from polylm_torch.checkpoint.state import Base, TrainingState
 from polylm_torch.checkpoint.tensorflow.overrides import Overrides
 from polylm_torch.corpus.documents import Texts
-from polylm_torch.corpus.edits import EditedText
-from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.corpus.prepare import split_examples
 from polylm_torch.errors import InputError, require_whole
 from polylm_torch.inference.fit import Event, fit_scores, unknown_words
-from polylm_torch.inference.passes import VISIBLE, layer_views, read_vectors
 from polylm_torch.inference.senses import Sense, senses_of
 from polylm_torch.model.batch import Batch
 from polylm_torch.model.devices import choose_device
 from polylm_torch.model.polylm import PolyLM
-from polylm_torch.occurrences.entries import Entry
 from polylm_torch.occurrences.locating import Text
-from polylm_torch.occurrences.occurrence import Occurrence
-from polylm_torch.occurrences.vectors import queries_of
 from polylm_torch.sense_model import SenseModel
-from polylm_torch.text.tokeniser import Span
 from polylm_torch.training.masking import Masker
 
 if TYPE_CHECKING:
     from polylm_torch.api.new_models import TaughtModel
 
 
-class WordVectors(NamedTuple):
-    """Every word of a text, in every layer."""
-
-    words: list[str]  # as they appear
-    spans: list[Span]
-    vectors: np.ndarray  # [layers, words, width]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class LoadedModel(MeaningQuestions):
+class LoadedModel(TextQuestions):
     """What `load` returns. `word in model` says whether a word is in its vocabulary. Threads can share it."""
 
     name: str = "model"
@@ -132,69 +116,6 @@ class LoadedModel(MeaningQuestions):
         """
         return teach(self, rows, names=names, text=text, **options)
 
-    def word_vectors(self, text: str, encoder: str = "prediction", *, band: str | None = None) -> WordVectors:
-        """Every word's vector in every layer, with nothing masked. A word's is that of its first token.
-
-        Args:
-            text: Raw text.
-            encoder: `prediction` or `disambiguation`.
-            band: A frequency band to filter them to, as for `encode`.
-
-        Returns:
-            The words, their character spans, and their vectors [layers, words, width].
-
-        Raises:
-            InputError: If there is no such encoder or band.
-        """
-        return self.word_vectors_batch([text], encoder, band=band)[0]
-
-    @overload
-    def word_vectors_batch(
-        self, texts: Iterable[str], encoder: str = ..., *, band: str | None = ...
-    ) -> list[WordVectors]: ...
-    @overload
-    def word_vectors_batch(
-        self, texts: Iterable[str], encoder: str = ..., *, band: str | None = ..., errors: Errors
-    ) -> list[WordVectors | None]: ...
-    def word_vectors_batch(
-        self, texts: Iterable[str], encoder: str = "prediction", *, band: str | None = None, errors: Errors = "raise"
-    ) -> Sequence[WordVectors | None]:
-        """`word_vectors` for many texts.
-
-        Args:
-            texts: A list, or a data frame's column.
-            encoder: As for `word_vectors`.
-            band: As for `word_vectors`.
-            errors: With `skip`, a row that is no string gets None.
-
-        Returns:
-            An answer for each text.
-
-        Raises:
-            InputError: For the first bad row, which it names, counting from 0.
-        """
-
-        def words_of(text: str) -> list[Occurrence]:
-            paragraph = Paragraph(EditedText(as_string(text, "text")))
-            words = self.stream.split(text)
-            return [Occurrence(paragraph, start, end, Entry(form)) for form, start, end in words if start < end]
-
-        views = layer_views(self, range(self.config.encoders.get(encoder, 0)), encoder, band)
-        rows = each_row(words_of, errors, texts)
-        queries = queries_of(self, (word for row in rows if row for word in row), VISIBLE)
-        shape = len(queries), self.config.encoders[encoder], self.config.embedding_size
-        vectors = read_vectors(self, queries, VISIBLE, views).numpy().reshape(shape).swapaxes(0, 1)
-        answers: list[WordVectors | None] = []
-        done = 0
-        for row in rows:
-            if row is None:
-                answers.append(None)
-                continue
-            spans = [(word.start, word.end) for word in row]
-            answers.append(WordVectors([word.form for word in row], spans, vectors[:, done : done + len(row)]))
-            done += len(row)
-        return answers
-
     def senses(self, word: str, n_neighbours: int = 9, *, granularity: str | None = None) -> list[Sense]:
         """A word's senses.
 
@@ -240,100 +161,7 @@ class LoadedModel(MeaningQuestions):
         tokens = each_row(lambda word: sense_token(self, as_string(word, "word")), errors, words)
         model = self.at_granularity(granularity)
         answers = iter(senses_of(model, [token for token in tokens if token is not None], n_neighbours))
-        return [None if token is None else next(answers) for token in tokens]
-
-    def tag(
-        self,
-        text: str,
-        source: str = "prediction",
-        words: Iterable[str] | None = None,
-        pretokenized: bool = False,
-        *,
-        separately: bool = True,
-        language: str | None = None,
-        granularity: str | None = None,
-    ) -> list[Tag]:
-        """Label the words of a text with their senses.
-
-        Args:
-            text: Raw text.
-            source: `prediction` for qp, or `disambiguation` for qd.
-            words: The words and phrases to label. By default, all that have several senses.
-            pretokenized: Whether the text is the model's own tokens, with spaces between them.
-            separately: With False, a model that masks hides several words in one pass. That is several times as fast,
-                and about one label in ten then differs from that of `disambiguate`.
-            language: The text's ISO 639 code, if it is not the model's. `en` insists that it is English.
-            granularity: `coarse` or `fine` senses. By default, those that the model was loaded with: `coarse`.
-
-        Returns:
-            A tag for each word, in the order of the text.
-
-        Raises:
-            InputError: If one of `words` has no senses, or the model is English and the text plainly is not.
-        """
-        model = self.at_granularity(granularity)
-        return model.tag_batch([text], source, words, pretokenized, separately=separately, language=language)[0]
-
-    @overload
-    def tag_batch(
-        self,
-        texts: Iterable[str],
-        source: str = ...,
-        words: Iterable[str] | None = ...,
-        pretokenized: bool = ...,
-        *,
-        separately: bool = ...,
-        language: str | None = ...,
-        granularity: str | None = ...,
-    ) -> list[list[Tag]]: ...
-    @overload
-    def tag_batch(
-        self,
-        texts: Iterable[str],
-        source: str = ...,
-        words: Iterable[str] | None = ...,
-        pretokenized: bool = ...,
-        *,
-        separately: bool = ...,
-        language: str | None = ...,
-        errors: Errors,
-        granularity: str | None = ...,
-    ) -> list[list[Tag] | None]: ...
-    def tag_batch(
-        self,
-        texts: Iterable[str],
-        source: str = "prediction",
-        words: Iterable[str] | None = None,
-        pretokenized: bool = False,
-        *,
-        separately: bool = True,
-        language: str | None = None,
-        errors: Errors = "raise",
-        granularity: str | None = None,
-    ) -> Sequence[list[Tag] | None]:
-        """`tag` for many texts. Their language is judged from the first of them together, as a file's is.
-
-        Args:
-            texts: A list, or a data frame's column.
-            source: As for `tag`.
-            words: As for `tag`.
-            pretokenized: As for `tag`.
-            separately: As for `tag`.
-            language: As for `tag`.
-            errors: With `skip`, a row that is no string gets None.
-            granularity: As for `tag`.
-
-        Returns:
-            An answer for each text.
-
-        Raises:
-            InputError: As `tag` does, and for the first bad row, which it names, counting from 0.
-        """
-        listed = None if words is None else as_words(words)
-        tagger = Tagger(self.at_granularity(granularity), listed, source, pretokenized, separately, language)
-        rows = each_row(lambda text: as_string(text, "raw text"), errors, texts)
-        tags = tagger.tag_strings([row or "" for row in rows])
-        return [None if row is None else of_row for row, of_row in zip(rows, tags, strict=True)]
+        return [None if token is None else SenseList(next(answers)) for token in tokens]
 
     def fit(self, verb: str, role: str, fillers: Iterable[str], agent: str | None = None) -> np.ndarray:
         """How well nouns fill a role of a verb.
@@ -375,7 +203,7 @@ class LoadedModel(MeaningQuestions):
         """
         from polylm_torch.api.probe import probe  # whose libraries are slow to import
 
-        return probe(self, name, data, **options).figures()
+        return probe(self, name, data, **cast(dict[str, Any], options)).figures()
 
     def batch(self, texts: Iterable[Text], mask_prob: float | None = None, seed: int | None = None) -> Batch:
         """Texts as the module takes them, masked as in training, with at least one target in each row.

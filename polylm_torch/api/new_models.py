@@ -1,7 +1,9 @@
 """The models that `induce`, `teach` and `learn_map` return."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from polylm_torch.api.display import SenseList
 from polylm_torch.api.model import LoadedModel
 
 
@@ -21,6 +23,9 @@ class InducedModel(LoadedModel):
             words[word] = {"occurrences": self.occurrences[word], "forms": self.forms[word], "senses": described}
         return {"words": words, "too_rare": self.too_rare}
 
+    def _repr_html_(self) -> str:
+        return _senses_table(self, self.occurrences)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TaughtModel(LoadedModel):
@@ -39,6 +44,9 @@ class TaughtModel(LoadedModel):
             words[word] = {"examples": self.n_examples[word], "others": self.n_others[word], "senses": senses}
         return {"words": words, "skipped": self.skipped, "doubtful": self.doubtful}
 
+    def _repr_html_(self) -> str:
+        return _senses_table(self, self.n_examples)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MappedModel(LoadedModel):
@@ -56,3 +64,7 @@ class MappedModel(LoadedModel):
         """What `--json` writes."""
         names = "n_words", "n_usages", "auc_without_map", "auc_with_map", "skipped", "doubtful"
         return {name: getattr(self, name) for name in names}
+
+
+def _senses_table(model: LoadedModel, words: Iterable[str]) -> str:
+    return SenseList(sense for senses in model.senses_batch(list(words), 0) for sense in senses)._repr_html_()

@@ -19,6 +19,7 @@ from polylm_torch.occurrences.vectors import sense_choices
 from polylm_torch.sense_model import SenseModel
 from polylm_torch.text.languages import require_english_text
 from polylm_torch.text.streams.plain import as_pretokenized
+from polylm_torch.text.tokeniser import Span
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,11 @@ class Tagger:
     def tag_strings(self, texts: Sequence[str]) -> list[list[Tag]]:
         if self._must_be_english:
             require_english_text(texts, "the text", other_scripts_too=False)
-        return self._tags(texts, (paragraphs_of(text, self._model.stream) for text in texts))
+        return self._tags(texts, (self._find(paragraphs_of(text, self._model.stream)) for text in texts))
+
+    def tag_tokens(self, texts: Sequence[str], tokens: Sequence[Sequence[Span]]) -> list[list[Tag]]:
+        """Where another program has cut the texts into words. A tag is one of those, or several."""
+        return self._tags(texts, map(self._find_on_tokens, texts, tokens))
 
     def tag_files(self, reader: Reader) -> Iterator[TaggedLine]:
         if not self._must_be_english:
@@ -65,13 +70,15 @@ class Tagger:
 
     def _tagged_lines(self, file: OpenFile, blocks: Sequence[Block]) -> Iterator[TaggedLine]:
         texts = ["\n".join(line.text for line in block.lines) for block in blocks]
-        for block, tags in zip(blocks, self._tags(texts, (block.paragraphs for block in blocks)), strict=True):
+        for block, tags in zip(
+            blocks, self._tags(texts, (self._find(block.paragraphs) for block in blocks)), strict=True
+        ):
             for line, own_tags in _by_line(block.lines, tags):
                 yield TaggedLine(str(file.path or ""), line.number, line.text, own_tags, block.document.columns)
 
-    def _tags(self, texts: Sequence[str], paragraphs: Iterable[Sequence[Paragraph]]) -> list[list[Tag]]:
-        """From the user's texts, and the paragraphs of each."""
-        numbered, copy = tee((number, x) for number, of_text in enumerate(paragraphs) for x in self._find(of_text))
+    def _tags(self, texts: Sequence[str], found: Iterable[Iterable[Occurrence]]) -> list[list[Tag]]:
+        """From the user's texts, and the occurrences in each."""
+        numbered, copy = tee((number, x) for number, of_text in enumerate(found) for x in of_text)
         occurrences = self._forms.counting(occurrence for _, occurrence in copy)
         answers = sense_choices(self._model, occurrences, self._source, self._separately)
         tags: list[list[Tag]] = [[] for _ in texts]
@@ -85,6 +92,14 @@ class Tagger:
     def _find(self, paragraphs: Iterable[Paragraph]) -> Iterator[Occurrence]:
         for paragraph in paragraphs:
             yield from self._lexicon.find(paragraph) if self._lexicon else with_senses_in(self._model, paragraph)
+
+    def _find_on_tokens(self, text: str, tokens: Sequence[Span]) -> Iterator[Occurrence]:
+        starts = {start for start, _ in tokens}
+        ends = {end for _, end in tokens}
+        for occurrence in self._find(paragraphs_of(text, self._model.stream)):
+            start, end = users_span(occurrence)
+            if start in starts and end in ends:
+                yield occurrence
 
 
 def _require_senses(entry: Entry, model: SenseModel) -> None:

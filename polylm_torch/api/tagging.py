@@ -20,6 +20,13 @@ class Tag:
     probabilities: list[float]  # of the senses, if it has one of them
     name: str = ""  # of the sense, if it was taught one
 
+    @property
+    def label(self) -> str:
+        """The sense's name, or else one such as `bank#2`."""
+        from polylm_torch.sense_model import numbered
+
+        return self.name or numbered(self.word, self.sense)
+
 
 @dataclass(frozen=True)
 class TaggedLine:

@@ -14,6 +14,7 @@ from torch import Tensor
 from polylm_torch.checkpoint import meaning, slim
 from polylm_torch.checkpoint.locate import (
     CONFIG_FILE,
+    EVENT_FORMAT_KEY,
     MEANING_FILE,
     TOKENIZER_FILE,
     VOCABULARY_FILE,
@@ -94,6 +95,8 @@ class FolderSenses(NamedTuple):
 
 def read_descriptions(folder: Path) -> tuple[ConfigFile, VocabularyFile]:
     content = read_json(folder / CONFIG_FILE)
+    if EVENT_FORMAT_KEY in content:
+        raise InputError(f"{folder} is an event model, which is for `polylm probe fit` and `load_events`")
     if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder / CONFIG_FILE} has format version {content.get('format_version')}, and this polylm-torch "

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from polylm_torch.checkpoint import published
 from polylm_torch.errors import InputError
-from polylm_torch.files import read_lines
+from polylm_torch.files import read_json, read_lines
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ OUR_FILES = WEIGHTS_FILE, OPTIMIZER_FILE, MEANING_FILE, EXAMPLES_FILE, TOKENIZER
 SHARDS_FILE = "model.safetensors.index.json"  # of a pretrained encoder
 METRICS_FILE = "metrics.jsonl"
 DIVERGED_PREFIX = "diverged-"  # of a folder in which a run set its blown-up weights aside
+EVENT_FORMAT_KEY = "event_model_format"  # in the config.json of an event model, and of no other
 HUB_SCHEME = "hf://"
 SHIPPED = "wiki-bert", "wiki-mini", "multilingual"
 
@@ -96,6 +97,10 @@ def is_ours(folder: Path) -> bool:
     # An original folder may hold someone's own config.json, and an encoder's folder a TensorFlow checkpoint.
     has_weights = any((folder / name).is_file() for name in (WEIGHTS_FILE, SHARDS_FILE, "pytorch_model.bin"))
     return has_weights or not is_original(folder)
+
+
+def is_event_model(folder: Path) -> bool:
+    return (folder / CONFIG_FILE).is_file() and EVENT_FORMAT_KEY in read_json(folder / CONFIG_FILE)
 
 
 def is_original(folder: Path) -> bool:

@@ -25,9 +25,9 @@ def checked_model(
 ) -> SenseModel:
     # Even an empty network holds tables of this shape, so it is checked first.
     slots = {"sense_weights": torch.empty(len(vocabulary), config.max_senses_per_word, device="meta")}
-    _check({key: weights[key] for key in slots.keys() & weights.keys()}, slots, f"{where}: the weights")
+    check_tensors({key: weights[key] for key in slots.keys() & weights.keys()}, slots, f"{where}: the weights")
     network = empty_network(config, vocabulary)
-    _check(weights, network.state_dict(), f"{where}: the weights")
+    check_tensors(weights, network.state_dict(), f"{where}: the weights")
     network.load_state_dict(weights, assign=True)
     return SenseModel(network.eval(), vocabulary, stream, reads_visible)
 
@@ -44,8 +44,8 @@ def checked_stream(stream: PieceStream, where: Path) -> PieceStream:
 
 def check_moments(adam: AdamState, model: SenseModel, where: Path) -> None:
     parameters = dict(model.network.named_parameters())
-    _check(adam.m, parameters, f"{where}: Adam's m")
-    _check(adam.v, parameters, f"{where}: Adam's v")
+    check_tensors(adam.m, parameters, f"{where}: Adam's m")
+    check_tensors(adam.v, parameters, f"{where}: Adam's v")
     if not (0 <= adam.beta1_power < 1 and 0 <= adam.beta2_power < 1):
         raise InputError(f"{where}: Adam's beta1_power and beta2_power must be at least 0 and below 1")
 
@@ -54,7 +54,7 @@ def is_finite(tensor: Tensor) -> bool:
     return bool(torch.stack(tensor.aminmax()).isfinite().all())
 
 
-def _check(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], what: str) -> None:
+def check_tensors(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor], what: str) -> None:
     if key := min(tensors.keys() ^ expected.keys(), default=None):
         raise InputError(f"{what}: {key} is {'missing' if key in expected else 'not part of this model'}")
     for key, tensor in tensors.items():

@@ -15,11 +15,11 @@ from polylm_torch.process import fast_products, is_first_rank, reuse_freed_memor
 
 COMMANDS = (
     "usage find induce teach senses tag plot learn_map convert prepare train export info download wsi score wic wsd "
-    "compare probe"
+    "compare probe events"
 )
 
-_RUN_THE_ENCODERS = ("usage", "find", "induce", "teach", "learn_map", "train", "tag", "wsi", "wic", "wsd", "probe")
 _SHARE_THEIR_READING = ("usage", "find", "induce", "teach", "learn_map", "tag")  # under torchrun
+_RUN_A_NETWORK = (*_SHARE_THEIR_READING, "train", "wsi", "wic", "wsd", "probe", "events")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, collecting takes a fifth of a short command
 
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def console() -> int:
     """`main` for a process of its own, which can also be given settings that cannot be undone."""
     command = "".join(sys.argv[1:2])
-    if command in _RUN_THE_ENCODERS and not {"-h", "--help"} & set(sys.argv):
+    if command in _RUN_A_NETWORK and not {"-h", "--help"} & set(sys.argv):
         restart_tuned(training=command == "train")
         reuse_freed_memory()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
@@ -57,7 +57,7 @@ def console() -> int:
 def _run(args: Namespace) -> int | None:
     command = args.command_line[0]
     with ExitStack() as settings:
-        if command in _RUN_THE_ENCODERS:
+        if command in _RUN_A_NETWORK:
             # Not yet: a wrong argument is refused sooner than torch is imported.
             args.before_opening = lambda: settings.enter_context(fast_products())
         return _run_on_ranks(args) if command in _SHARE_THEIR_READING and under_torchrun() else args.run(args)

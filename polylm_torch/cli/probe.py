@@ -7,7 +7,7 @@ from typing import Any
 
 from polylm_torch.analysis.probes import OPTIONS, ProbeOptions, ProbeResult
 from polylm_torch.cli import arguments
-from polylm_torch.cli.guard import OutputPath
+from polylm_torch.cli.guard import ModelName, OutputPath
 from polylm_torch.cli.output import percent, table, write_figures
 
 # Each probe's purpose, and the name and format of its data.
@@ -23,7 +23,7 @@ _PROBES = {
         "CoNLL-U, files of `speaker|text|tag` lines, or a folder of documents for each label",
     ),
     "fit": (
-        "Thematic fit, against people's ratings.",
+        "Thematic fit, against people's ratings. MODEL can also be an event model.",
         "RATINGS",
         "a table with the columns verb, noun, role and score",
     ),
@@ -56,6 +56,13 @@ def configure(parser: ArgumentParser) -> None:
         add("data", type=Path, metavar=data_name, help=data_help)
         for option in OPTIONS[name]:
             add(f"--{option}", default=getattr(ProbeOptions, option), **_FLAGS[option])
+        if name == "fit":
+            add(
+                "--events",
+                type=ModelName,
+                metavar="DIR",
+                help="an event model, to combine with MODEL",
+            )
         add("--plot", type=OutputPath, metavar="FILE", help="also draw the figures, as a .png, .svg or .pdf")
         arguments.add_json(probe)
 
@@ -64,7 +71,9 @@ def run(args: Namespace) -> None:
     from polylm_torch.api.probe import probe
 
     options = {name: getattr(args, name) for name in OPTIONS[args.probe]}
-    result = probe(arguments.model(args), args.probe, args.data, plot=args.plot, **options)
+    result = probe(
+        arguments.model(args), args.probe, args.data, events=getattr(args, "events", None), plot=args.plot, **options
+    )
     print(_report(result))
     write_figures(args.json, result.figures())
 

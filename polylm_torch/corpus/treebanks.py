@@ -38,15 +38,23 @@ def read_treebank(lines: Iterable[tuple[int, str]], name: object) -> Iterator[Tr
         yield TreebankSentence(number, text, words, tags, opens_document, parsed.metadata.get("newdoc id") or "")
 
 
+def sentence_cells(lines: Iterable[tuple[int, str]], name: object) -> Iterator[tuple[int, list[list[str]]]]:
+    """Each sentence's first line, and the cells of its words. This takes a fraction of `read_treebank`'s time."""
+    for number, block in _sentence_blocks(_in_usual_columns(lines), name):
+        rows = (line.split("\t") for line in block)
+        yield number, [cells for cells in rows if cells[0].isdecimal()]
+
+
 def _in_usual_columns(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """CoNLL-U Plus names columns of its own in a comment."""
+    """CoNLL-U Plus names columns of its own in a comment. Those that are not usual come last."""
     declared: list[str] = []
     for number, line in lines:
         if line.startswith("# global.columns"):
             declared = line.partition("=")[2].upper().split()
         elif declared and not line.startswith("#") and len(cells := line.strip().split("\t")) == len(declared):
             by_name = dict(zip(declared, cells, strict=True))
-            line = "\t".join(by_name.get(name, "_") for name in _ALL_COLUMNS)
+            usual = [by_name.pop(name, "_") for name in _ALL_COLUMNS]
+            line = "\t".join([*usual, *by_name.values()])
         yield number, line
 
 
@@ -59,7 +67,7 @@ def _sentence_blocks(lines: Iterable[tuple[int, str]], name: object) -> Iterator
         line = line.strip()
         if not line:
             continue
-        if not line.startswith("#") and not CONLLU_WORD.fullmatch(line):
+        if not line.startswith("#") and not CONLLU_WORD.match(line):
             raise InputError(f"{name}, line {number}: expected CoNLL-U's ten columns, with tabs between them")
         if has_words and line.startswith(("#", "1\t", "1-")):
             yield first_line, block

@@ -8,7 +8,7 @@ from polylm_torch.corpus.paragraphs import Paragraph
 from polylm_torch.errors import InputError
 from polylm_torch.occurrences.lemmas import CAPITALISES_NOUNS, likeliest_lemma
 from polylm_torch.text.content_words import content_words, stop_words
-from polylm_torch.text.words import WORD
+from polylm_torch.text.words import UNSPACED, WORD
 
 _MOST_FORMS = 500_000  # that are counted at a time
 _MOST_RUNS = 100_000
@@ -40,6 +40,8 @@ class WordCounts:
             for form in WORD.findall(run):
                 self._forms[form] += count
                 self._total += count
+            if not run.isascii():  # where no spaces part the words, each character counts as one
+                self._total += count * len(UNSPACED.findall(run))
         self._runs.clear()
         if len(self._forms) > _MOST_FORMS:  # the rarer half can no longer catch up
             self._forms = Counter(dict(self._forms.most_common(_MOST_FORMS // 2)))

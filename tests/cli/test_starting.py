@@ -26,6 +26,7 @@ REFUSED = [
     "compare MODEL MODEL --moved -1",
     "convert MODEL MODEL",
     "export MODEL MODEL --format tf",
+    "events TEXT --out out --epochs 0",
     "info nowhere",
     "download nothing",
     "train --model_dir out --corpus_path TEXT --steps -1",

@@ -9,6 +9,8 @@ import pytest
 
 import polylm_torch
 from polylm_torch.comparison import summary
+from polylm_torch.comparison.sources import Corpora
+from polylm_torch.occurrences.frequent import WordCounts
 from tests.comparison.texts import MUSIC, STONE, sentences
 from tests.helpers import TOY, TOY_CORPUS, as_windows_saves_it
 
@@ -172,3 +174,23 @@ def test_an_occurrence_is_unsure_below_a_probability_of_seven_tenths(model):
     assert 1 < len(doubts) < len(usage) and all(row["unsure"] == (row["probability"] < 0.7) for row in usage)
     rock = usage.words["rock"]
     assert rock.n_unsure == len(doubts) and [row.probability for row in rock.unsure] == doubts
+
+
+def test_a_text_with_no_spaces_is_counted_by_its_characters():
+    counts = WordCounts()
+    counts.add("我去了银行。 DNA 测试")
+    assert counts.total() == 8
+
+
+def test_a_text_is_read_again_only_if_its_occurrences_are_too_many_to_hold(monkeypatch):
+    def study():
+        readings.clear()
+        return list(polylm_torch.usage(TOY, TOY_CORPUS, ["bank", "otter"], induce=False)), len(readings)
+
+    readings = []
+    occurrences = Corpora.occurrences
+    monkeypatch.setattr(Corpora, "occurrences", lambda *arguments: readings.append(1) or occurrences(*arguments))
+    rows, n_readings = study()
+    assert n_readings == 1
+    monkeypatch.setattr("polylm_torch.comparison.counts._MOST_HELD", 1000)
+    assert study() == (rows, 2)

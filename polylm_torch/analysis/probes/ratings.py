@@ -1,7 +1,7 @@
 """How well the model's thematic fit agrees with people's ratings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,89 +9,105 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from polylm_torch.analysis.probes import ProbeOptions, ProbeResult
+from polylm_torch.analysis.probes.fitters import Fits, Fitters
 from polylm_torch.corpus.tables import Cells, Columns, read_rows
 from polylm_torch.errors import HeaderError, InputError
-from polylm_torch.inference.fillers import Filled, log_probabilities
-from polylm_torch.inference.fit import Event, fit_scores
-from polylm_torch.sense_model import SenseModel
+from polylm_torch.event_model.model import FitQuestion
+from polylm_torch.event_model.roles import role_named
+from polylm_torch.inference.fillers import Filled
+from polylm_torch.inference.fit import Event
 
 T = TypeVar("T")
 
 _RATINGS = Columns(("verb", "noun", "role", "score"), (), {"filler": "noun", "rating": "score"})
 _PAIRS = Columns(("agent", "verb", "cong_patient", "incong_patient"), (), {})  # Bicknell's
-_SENTENCES = Columns(("sentence", "mean_rat"), (), {})  # DTFit's
+# DTFit's. Its columns for the roles are in the order of the sentence.
+_SENTENCE_ROLES = "subject", "verb", "object", "instrument", "location", "recipient", "time"
+_SENTENCES = Columns(("sentence", "mean_rat"), _SENTENCE_ROLES, {})
 _BASELINE = "the noun alone"
 
 
-def probe_fit(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
+def probe_fit(fitters: Fitters, data: Path, options: ProbeOptions) -> ProbeResult:
     for probe in _rated_events, _patient_pairs, _rated_sentences:
         try:
-            return probe(model, data, options)
+            return probe(fitters, data, options)
         except HeaderError:
             continue
     headers = " or ".join(f"`{','.join(columns.required)}`" for columns in (_RATINGS, _PAIRS, _SENTENCES))
     raise InputError(f"{data}: expected a header with the columns {headers}")
 
 
-def _rated_events(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
+def _rated_events(fitters: Fitters, data: Path, options: ProbeOptions) -> ProbeResult:
     def parse(cells: Cells) -> tuple[Event, float]:
         return Event(cells["verb"], cells["role"], cells["noun"]).checked(), _number(cells["score"])
 
     events, ratings = zip(*_read(data, _RATINGS, options, parse), strict=True)
-    fit, alone = fit_scores(model, events)
-    return _correlations(ratings, fit, alone, [event.role for event in events])
+    return _correlations(ratings, fitters.of_events(events), [event.role for event in events])
 
 
-def _rated_sentences(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
+def _rated_sentences(fitters: Fitters, data: Path, options: ProbeOptions) -> ProbeResult:
     """They are scored as they stand. The filler is the last word; or the second, where the name says `_SBJ`."""
 
-    def parse(cells: Cells) -> tuple[Filled, float]:
+    is_subject = "_SBJ" in data.name
+
+    def parse(cells: Cells) -> tuple[Filled, FitQuestion | None, float]:
         words = cells["sentence"].strip().removesuffix(".").split()
         if len(words) < 2:
             raise InputError("the sentence needs a word besides its filler")
-        index = 1 if "_SBJ" in data.name else len(words) - 1
+        index = 1 if is_subject else len(words) - 1
         before = " ".join(words[:index])
         after = " ".join([*words[index + 1 :], "."])
-        return Filled(before, words[index], after), _number(cells["mean_rat"])
+        question = _question_in(cells, is_subject) if fitters.events else None
+        return Filled(before, words[index], after), question, _number(cells["mean_rat"])
 
-    sentences, ratings = zip(*_read(data, _SENTENCES, options, parse), strict=True)
-    alone = log_probabilities(model, [Filled("it is the", sentence.filler, ".") for sentence in sentences])
-    return _correlations(ratings, log_probabilities(model, sentences), alone, [])
+    sentences, questions, ratings = zip(*_read(data, _SENTENCES, options, parse), strict=True)
+    return _correlations(ratings, fitters.of_sentences(sentences, questions), [])
 
 
-def _patient_pairs(model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
+def _question_in(cells: Cells, is_subject: bool) -> FitQuestion:
+    event = {role_named(column): cells[column] for column in _SENTENCE_ROLES if column in cells}
+    if len(event) < 2:
+        raise InputError(f"an event model needs the words in two or more of the columns {', '.join(_SENTENCE_ROLES)}")
+    role = list(event)[0 if is_subject else -1]
+    return FitQuestion(role, event.pop(role), event)
+
+
+def _patient_pairs(fitters: Fitters, data: Path, options: ProbeOptions) -> ProbeResult:
     def parse(cells: Cells) -> list[Event]:
         patients = cells["cong_patient"], cells["incong_patient"]
         return [Event(cells["verb"], "patient", patient, cells["agent"]).checked() for patient in patients]
 
     events = [event for pair in _read(data, _PAIRS, options, parse) for event in pair]
-    margins = _margins(model, events)
-    margins_without_agents = _margins(model, [event._replace(agent=None) for event in events])
-    is_scored = _scored(margins)
-    accuracy = _share_won(margins[is_scored])
+    margins = _margins(fitters, events)
+    *_, main = margins
+    without_agents = _margins(fitters, [event._replace(agent=None) for event in events])[main]
+    is_scored = _scored(margins[main])
+    accuracies = {name: {"all": _share_won(of_model)} for name, of_model in margins.items()}
     return ProbeResult(
         measure="pairs won by the congruent patient",
         row_name="",
-        scores={"model": {"all": accuracy}},
-        baselines={"without the agent": {"all": _share_won(margins_without_agents[is_scored])}},
+        scores=accuracies,
+        baselines={"without the agent": {"all": _share_won(without_agents[is_scored])}},
         are_shares=True,
-        remarks=[_coverage(is_scored)],
-        facts={"spearman": None, "accuracy": accuracy, "rows": len(margins), "scored": int(is_scored.sum())},
+        remarks=_coverage(margins),
+        facts={"spearman": None, "accuracy": accuracies[main]["all"], **_counts(margins)},
     )
 
 
-def _margins(model: SenseModel, events: Sequence[Event]) -> np.ndarray:
-    """The events come in pairs. By how much the first of each fits better."""
-    fit, _ = fit_scores(model, events)
-    return fit[::2] - fit[1::2]
+def _margins(fitters: Fitters, events: Sequence[Event]) -> dict[str, np.ndarray]:
+    """The events come in pairs. By how much the first of each fits better, for each model."""
+    return {name: fit[::2] - fit[1::2] for name, fit in fitters.of_events(events).by_model.items()}
 
 
 def _share_won(margins: np.ndarray) -> float:
     """A tie counts half."""
-    return float(np.mean(margins > 0) + np.mean(margins == 0) / 2)
+    margins = margins[~np.isnan(margins)]
+    return float(np.mean(margins > 0) + np.mean(margins == 0) / 2) if len(margins) else math.nan
 
 
-def _correlations(ratings: Sequence[float], fit: np.ndarray, alone: np.ndarray, roles: Sequence[str]) -> ProbeResult:
+def _correlations(ratings: Sequence[float], fits: Fits, roles: Sequence[str]) -> ProbeResult:
+    *_, main = fits.by_model
+    fit = fits.by_model[main]
     is_scored = _scored(fit)
     rated = np.array(ratings)
     rows_by_column = {"all": is_scored}
@@ -102,21 +118,23 @@ def _correlations(ratings: Sequence[float], fit: np.ndarray, alone: np.ndarray, 
     def by_column(scores: np.ndarray) -> dict[str, float]:
         return {column: _spearman(scores[rows], rated[rows]) for column, rows in rows_by_column.items()}
 
-    own = by_column(fit)
+    scores = {name: by_column(of_model) for name, of_model in fits.by_model.items()}
     return ProbeResult(
         measure="Spearman's correlation",
         row_name="",
-        scores={"model": own},
-        baselines={_BASELINE: by_column(alone)},
+        scores=scores,
+        baselines={_BASELINE: by_column(fits.alone)},
         are_shares=False,
-        remarks=[_coverage(is_scored)],
-        facts={"spearman": own["all"], "rows": len(fit), "scored": int(is_scored.sum())},
+        remarks=_coverage(fits.by_model),
+        facts={"spearman": scores[main]["all"], **_counts(fits.by_model)},
         points=list(zip(rated[is_scored].tolist(), fit[is_scored].tolist(), strict=True)),
     )
 
 
-def _spearman(a: np.ndarray, b: np.ndarray) -> float:
-    return float(spearmanr(a, b).statistic) if len(set(a)) > 1 and len(set(b)) > 1 else math.nan
+def _spearman(scores: np.ndarray, ratings: np.ndarray) -> float:
+    ratings = ratings[~np.isnan(scores)]
+    scores = scores[~np.isnan(scores)]
+    return float(spearmanr(scores, ratings).statistic) if len(set(scores)) > 1 and len(set(ratings)) > 1 else math.nan
 
 
 def _scored(scores: np.ndarray) -> np.ndarray:
@@ -125,9 +143,20 @@ def _scored(scores: np.ndarray) -> np.ndarray:
     return ~np.isnan(scores)
 
 
-def _coverage(is_scored: np.ndarray) -> str:
-    rest = "" if is_scored.all() else " The rest have a word that the model lacks."
-    return f"{is_scored.sum():,} of {len(is_scored):,} rows were scored.{rest}"
+def _counts(by_model: Mapping[str, np.ndarray]) -> dict[str, int]:
+    counts = {"rows": len(by_model["model"]), "scored": int(np.isfinite(by_model["model"]).sum())}
+    if "events" in by_model:
+        counts["scored_by_events"] = int(np.isfinite(by_model["events"]).sum())
+    return counts
+
+
+def _coverage(by_model: Mapping[str, np.ndarray]) -> list[str]:
+    counts = _counts(by_model)
+    rest = "" if counts["scored"] == counts["rows"] else " The rest have a word that the model lacks."
+    remarks = [f"{counts['scored']:,} of {counts['rows']:,} rows were scored.{rest}"]
+    if "events" in by_model:
+        remarks.append(f"The event model scored {counts['scored_by_events']:,}, and adds nothing to the others.")
+    return remarks
 
 
 def _read(path: Path, columns: Columns, options: ProbeOptions, parse: Callable[[Cells], T]) -> list[T]:
