@@ -2,7 +2,7 @@
 
 python docs/null_trials.py MODEL DOCUMENTS
 
-DOCUMENTS is any source of a few hundred documents. docs/statistics.md has the results for Wikipedia.
+DOCUMENTS is any source of a few hundred documents. docs/results.md has the results for Wikipedia.
 """
 
 import sys

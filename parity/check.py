@@ -1,4 +1,19 @@
-"""Prove that the port computes what TensorFlow does on a checkpoint: outputs, losses, gradients and steps."""
+"""Prove that the port computes what TensorFlow does on a checkpoint: outputs, losses, gradients and steps.
+
+The report names the checkpoint, its step, the SHA-256 of each file, the seed
+and the versions. It gives each quantity's worst error beside its bound, and
+lists what was not verified. A failure names the first layer or variable that
+diverges, and exits 1. Bad input exits 2, and writes no report.
+
+--against brings its own batches and towers, so --corpus and --record do not go
+with it. Nor does --compile go with --self_test. --record never overwrites a
+recording of the original. The weights of --torch must equal those of --ckpt
+exactly. The bounds are for float32, and bfloat16 fails them.
+
+--json has passed, failure, checkpoint, sha256, files, step, seed, versions,
+expected and actual (the two sides), quantities, first_failure, faults (each
+with name, caught and place), corpus and not_verified.
+"""
 
 import logging
 import sys

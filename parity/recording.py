@@ -1,4 +1,25 @@
-"""A recording: what one implementation computed, by path. docs/parity.md lists the paths.
+"""A recording: what one implementation computed, by path.
+
+It is an HDF5 file with the attributes `made_with`, `global_step` and `towers`. A group of inputs holds `unmasked` and
+`masked` `[B, L]`, `lengths` `[B]`, and `target_positions` (row * L + column) and `targets` `[T]`. Any group but
+`vocab` may be absent.
+
+- `vocab/{tokens,counts,n_senses}`, by id.
+- `batches/<k>` and `rescaled_batches/<k>`: the attributes `dl_r` and `ml_coeff`; `inputs`; and
+  `gradients/<variable>`, before clipping.
+- `batches/<k>/keep/<pass>/<site>`, with the batch's attribute `dropout`: true where dropout kept an element. The
+  sites are `embeddings/dropout`, `layer_<i>/attention/output/dropout` and `layer_<i>/output/dropout` `[B, L, D]`, and
+  `layer_<i>/attention/self/probabilities` `[B, H, L, L]`. A step's tower can have the same.
+- `batches/<k>/outputs/<pass>/{input,embeddings,layer_<i>}`, for the passes `disambiguation_masked`,
+  `disambiguation_unmasked` and `prediction`.
+- `batches/<k>/outputs/`: `qd`, `qp`, `target_reps`, `target_sense_probs`, `target_token_probs`, `lm_loss`, `d_loss`,
+  `m_loss` and `loss`.
+- `steps/<k>`, and the other groups of steps: the attributes `lr`, `dl_r`, `ml_coeff`, the losses and `grad_norm`; the
+  inputs `tower_<i>`; and after some steps `variables`, `adam_m` and `adam_v`.
+- `schedules/`: the eight flags and `global_step`; `rate`, `r` and `match_coefficient`.
+- `queries/`: `text` and `index`; `qp`, `qd`, `target_reps` and `target_token_probs`, with that token masked.
+- `neighbours/`: the token ids `query`; `tokens`, `sense_numbers` and `similarities` `[tokens, K, 9]`; and in ours
+  `tied`.
 
 In memory it is a flat dict. An HDF5 attribute `name` of the group `path` has the key `path/@name`.
 """

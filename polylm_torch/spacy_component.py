@@ -57,7 +57,10 @@ def make_component(
 
 
 class SenseComponent(WithoutCaches):
-    """The model is opened on first use, since `from_disk` may yet say where it is."""
+    """The model is opened on first use, since `from_disk` may yet say where it is.
+
+    No attribute is named `model`, which spaCy would look at as soon as the component is added.
+    """
 
     def __init__(
         self, source: str, words: list[str] | None, granularity: str, device: str, precision: str, language: str | None
@@ -70,14 +73,14 @@ class SenseComponent(WithoutCaches):
         self._language = language
 
     @cached_property
-    def model(self) -> "LoadedModel":
+    def _loaded(self) -> "LoadedModel":
         return polylm_torch.load(self._source, self._device, self._precision, granularity=self._granularity)
 
     @cached_property
     def _tagger(self) -> "Tagger":
         from polylm_torch.api.tagger import Tagger
 
-        return Tagger(self.model, self._words, "prediction", False, True, self._language)
+        return Tagger(self._loaded, self._words, "prediction", False, True, self._language)
 
     def __call__(self, doc: Doc) -> Doc:
         self._label([doc])
@@ -102,7 +105,7 @@ class SenseComponent(WithoutCaches):
         is_built_in = self._source in SHIPPED and not Path(self._source).exists()
         new = partial_name(folder)
         if not is_built_in:
-            self.model.save(new)
+            self._loaded.save(new)
         if folder.exists():  # spaCy saves over a pipeline
             shutil.rmtree(folder)
         if not is_built_in:
@@ -111,7 +114,7 @@ class SenseComponent(WithoutCaches):
     def from_disk(self, path: Path | str, exclude: Iterable[str] = ()) -> "SenseComponent":
         if Path(path).exists():
             self._source = str(Path(path).resolve())
-            vars(self).pop("model", None)
+            vars(self).pop("_loaded", None)
             vars(self).pop("_tagger", None)
         return self
 

@@ -27,7 +27,7 @@ def test_the_component_gives_the_tags_of_the_model_in_one_pass_for_a_batch(monke
     tags = polylm_torch.load(TOY).tag_batch(TEXTS)
     expected = [[(tag.start, f"{tag.word}#{tag.sense}", tag.sense) for tag in of_text] for of_text in tags]
     nlp = pipeline()
-    assert [senses(nlp(text)) for text in TEXTS] == expected and len(expected[2]) == 2
+    assert [senses(nlp(text)) for text in TEXTS] == expected and len(expected[2]) == 4
     assert nlp(TEXTS[0])[5]._.sense_probabilities == pytest.approx(tags[0][-1].probabilities, abs=1e-5)
 
     calls = Counter()

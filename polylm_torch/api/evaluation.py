@@ -1,4 +1,4 @@
-"""`polylm wsi`, `wic` and `wsd`. docs/evaluation.md describes the tasks and their data."""
+"""`polylm wsi`, `wic` and `wsd`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`polylm probe`. docs/probes.md describes each probe and its data."""
+"""`polylm probe`. docs/evaluation.md describes each probe and its data."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -70,9 +70,8 @@ class Tagger:
 
     def _tagged_lines(self, file: OpenFile, blocks: Sequence[Block]) -> Iterator[TaggedLine]:
         texts = ["\n".join(line.text for line in block.lines) for block in blocks]
-        for block, tags in zip(
-            blocks, self._tags(texts, (self._find(block.paragraphs) for block in blocks)), strict=True
-        ):
+        found = (self._find(block.paragraphs) for block in blocks)
+        for block, tags in zip(blocks, self._tags(texts, found), strict=True):
             for line, own_tags in _by_line(block.lines, tags):
                 yield TaggedLine(str(file.path or ""), line.number, line.text, own_tags, block.document.columns)
 

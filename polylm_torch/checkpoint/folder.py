@@ -1,4 +1,24 @@
-"""Our model folder. docs/checkpoints.md lists its files."""
+"""Our model folder.
+
+- `config.json`: `format_version`; `global_step`; the sizes, as `model`; the token `stream` and its language;
+  `reads_visible`; `has_meaning_space`; the options, as `training`; `towers`; any `restart` of the schedule; the two
+  powers of `adam`; where a `run` stood; a slim folder's `base`; and the SHA-256 of the other files, as `checksums`.
+- `vocab.json`: `tokens`, `counts` and `n_senses`, each a list by id; `shadowed`, the ids of tokens that were listed
+  again; the `substitutes` and `coarse_substitutes` of induced senses; `groups`, the coarse sense of each fine one;
+  the `names` that coarse senses were taught; and `word_biases`, those that the words had in a pretrained encoder.
+- `model.safetensors`: the state dict, in float32. A compact folder has float16, except for the running means and any
+  tensor that is too large for it. A slim one has each sense as its shift from the encoder's embedding, in 8 bits with
+  a scale.
+- `optimizer.safetensors`: Adam's moments, as `m.<key>` and `v.<key>`. Without it they start fresh.
+- `meaning.safetensors`, with a map or with senses that are read from meaning vectors: `word_scales`, `window_scales`,
+  `offset` and any `map`; and for the `tokens` that have such senses, `centres.*`: each sense's `weights` and `reach`,
+  and the vectors of the taught `examples` with their `example_senses`.
+- `examples.csv`: what the model was taught. Only `teach` reads it, and it has no checksum.
+- `tokenizer.json`: a pretrained encoder's tokeniser.
+
+Tensors of another type are refused. So are sizes past these limits: width 16,384, 256 layers, 65,536 positions and
+1,024 senses a word.
+"""
 
 import json
 from collections.abc import Mapping

@@ -1,6 +1,7 @@
 """Arguments that several commands share. Like every module here, it imports torch only inside functions."""
 
 import argparse
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +29,16 @@ OVERRIDES: dict[str, type] = {
 
 class Parser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
+        """Of a description with several paragraphs, the first stands above the options and the rest below."""
+        summary, _, details = (options.pop("description", None) or "").partition("\n\n")
+        layout = argparse.RawDescriptionHelpFormatter
+        super().__init__(
+            description=textwrap.fill(summary, 79),
+            epilog=details,
+            formatter_class=layout,
+            allow_abbrev=False,
+            **options,
+        )
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}\nSee `{self.prog} --help`.\n")

@@ -1,4 +1,10 @@
-"""Show how far models agree on each word's ten nearest neighbours."""
+"""Show how far models agree on each word's ten nearest neighbours.
+
+This is the overlap of Wendlandt et al. (2018), for the words that all the
+models know, averaged over pairs of models. It is given by frequency band, with
+the words that moved most. Sense numbers are arbitrary between runs, so a
+word's vector is the mean of its senses, weighted by their priors.
+"""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,16 @@
-"""Fetch a model into the cache, so that it opens with no network."""
+"""Fetch a model into the cache, so that it opens with no network.
+
+base and large come from Google Drive, and are converted into your cache
+folder, which may be read-only afterwards. POLYLM_CACHE moves it. A download
+gives up after a minute of silence, and the same command resumes it. If Drive
+refuses, the message says where to save the zip by hand.
+
+Encoders go to Hugging Face's cache, which HF_HOME moves. They are never
+updated unasked: hf://org/name@revision names a branch, tag, commit or pull
+request. For a gated or private model, run `hf auth login` first. A Hub that
+does not answer is given up on after 20 seconds. Only these names reach the
+network.
+"""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,8 @@
-"""Train ResRoFa-MT, a model of who does what to whom, on parsed text or a table of events."""
+"""Train ResRoFa-MT, a model of who does what to whom, on parsed text or a table of events.
+
+It reports the events that have each role, and the loss and accuracies on
+held-out events. If it is stopped, the same command resumes it.
+"""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict

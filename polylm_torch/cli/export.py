@@ -1,4 +1,18 @@
-"""Write a model in another format."""
+"""Write a model in another format.
+
+word2vec: a key is word#k, or word#k=name, with _ for a space. The whole
+vocabulary is written, which for a pretrained encoder is hundreds of megabytes.
+gensim reads it with KeyedVectors.load_word2vec_format.
+
+tf: a model in the middle of its schedule keeps its flags. The original cannot
+restart a schedule, so any other gets flags for 10,000 more steps at a constant
+rate of at most 2e-5. The original has one level of senses, so it gets the fine
+ones, with no names. It sorts ids by count, so vocab.txt has counts that never
+rise, and 0 for words that --extend_vocab added. The two ablations, the biLSTM,
+the prism layer and pretrained encoders cannot go there.
+
+A quick run that has no senses yet cannot be exported in any format.
+"""
 
 import shlex
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,13 @@
-"""Find the occurrences of a word that mean what it does in your examples."""
+"""Find the occurrences of a word that mean what it does in your examples.
+
+It needs no senses. A score is the mean similarity to the examples, and several
+wordings do better than one. Read from the top, and stop where the lines stop
+fitting. For wiki-bert the default of --min_score is 0.45, and -1 gives every
+occurrence.
+
+--csv and --json have score, word, form, text, start, end, file, line, id and
+the document's columns. With a column label added, the CSV can go to `teach`.
+"""
 
 import logging
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,18 @@
-"""Give words senses from raw text, with no training."""
+"""Give words senses from raw text, with no training.
+
+A word's new senses replace any that it had, and other words keep theirs. A
+word needs 20 occurrences in different passages. Rarer ones are listed at the
+end. At most 4,000 of a word are sampled; more find rarer senses. --senses can
+be up to the model's limit, usually 8, and gives fewer where fewer occurrences
+differ.
+
+If the command is stopped, run it again. It keeps what it has read in a hidden
+folder beside --out, which takes 3.5 KB an occurrence with wiki-bert. Memory
+grows with the number of words, and not with the text.
+
+--json has too_rare and words. Each word has occurrences, forms and senses, and
+each sense number, name, share, substitutes and finer.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""Learn from labelled usages which differences between them are differences of meaning."""
+"""Learn from labelled usages which differences between them are differences of meaning.
+
+The table needs 96 words that each have two labels or more (for a narrow model,
+half its width), and thousands are better. Up to 60 usages of a word are used.
+
+A second map is learned without one word in eight. For those words the AUC is
+printed, with the map and without: how often a pair of usages with one sense is
+nearer than a pair with two. If the map does not raise it, do without.
+
+Learn the map first, and induce afterwards.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

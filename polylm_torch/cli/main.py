@@ -18,20 +18,44 @@ COMMANDS = (
     "compare probe events"
 )
 
+_DESCRIPTION = """PolyLM: one embedding for each sense of a word.
+
+Results go to standard output, and progress to standard error. If an output is
+/dev/stdout, all else goes to standard error. An output whose name ends in .gz,
+.bz2 or .xz is compressed.
+
+Outputs are checked before the work. One that cannot be written, or would
+overwrite an input or a model, is refused. If one fails all the same, it goes
+to the temporary folder, and the others are still written. An output file
+replaces any other of its name once it is whole, but `export` and `convert`
+replace nothing.
+
+The exit status is 0 when done, 1 when a check failed or training diverged, 2
+for bad input or a file that cannot be written, and 128 plus the signal's
+number when interrupted.
+"""
+
 _SHARE_THEIR_READING = ("usage", "find", "induce", "teach", "learn_map", "tag")  # under torchrun
 _RUN_A_NETWORK = (*_SHARE_THEIR_READING, "train", "wsi", "wic", "wsd", "probe", "events")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at Python's 700, collecting takes a fifth of a short command
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    parser = Parser(prog="polylm", description="PolyLM: one embedding for each sense of a word.")
+def _parser() -> Parser:
+    parser = Parser(prog="polylm", description=_DESCRIPTION)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS.split():
         module = import_module(f"polylm_torch.cli.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.set_defaults(run=module.run, command_line=words)
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        command.set_defaults(run=module.run)
         module.configure(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = _parser()
+    parser.set_defaults(command_line=words)
 
     def parse() -> Namespace:
         args = parser.parse_args(["train", *from_absl(words[1:])] if words[:1] == ["train"] else words)

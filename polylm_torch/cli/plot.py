@@ -1,4 +1,10 @@
-"""Draw words' senses among their substitutes, or their occurrences in a text."""
+"""Draw words' senses among their substitutes, or their occurrences in a text.
+
+It takes up to 12 words, and needs the extra `plot`. Senses with a share of 5%
+or more stand in a ring. A substitute is drawn towards the senses whose
+embeddings it is like. With --text, the occurrences' meaning vectors are laid
+out by t-SNE.
+"""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,13 @@
-"""Turn raw text into a corpus and a vocabulary."""
+"""Turn raw text into a corpus and a vocabulary.
+
+The folder gets corpus.txt, with one example a line; vocab.txt; and
+stream.json, which tells `train` how they were made. A paragraph that does not
+fit is cut, after a sentence where possible, and never between a lemma and its
+suffix. Memory grows only with the number of distinct tokens.
+
+With --pretokenized the vocabulary equals the original's, byte for byte, unless
+--lemmatize or --like is also given.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,11 @@
-"""Measure what a model's layers know."""
+"""Measure what a model's layers know.
+
+The probes read the prediction encoder with nothing masked, in windows of
+max_seq_len tokens. A word's vector is the mean of its tokens'. Layers count
+from 0, and `input` is what enters the first. --json has scores and baselines,
+by row and then by column, with shares from 0 to 1. --plot needs the extra
+`plot`.
+"""
 
 from argparse import ArgumentParser, Namespace
 from math import isnan

@@ -1,4 +1,10 @@
-"""Score a WSI key against the gold key, as the official SemEval scorers do."""
+"""Score a WSI key against the gold key, as the official SemEval scorers do.
+
+A key's line is `lemma instance label[/weight] ...`. --json gives fscore and
+vmeasure, or fbc and fnmi, as fractions, with avg and each lemma's figures.
+Fuzzy B-cubed compares every pair, so a lemma may have at most 20,000
+instances.
+"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping

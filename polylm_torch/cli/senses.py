@@ -1,4 +1,10 @@
-"""List the senses of words, each with its share of use, its typical substitutes and its nearest other words."""
+"""List the senses of words, each with its share of use, its typical substitutes and its nearest other words.
+
+Fine senses stand under their coarse one. An induced sense has the substitutes
+of its occurrences, which say more than its neighbours. For a trained sense
+they are the content words nearest to its embedding, once its difference from
+the word's other senses has been stretched.
+"""
 
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING

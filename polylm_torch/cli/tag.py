@@ -1,4 +1,19 @@
-"""Label every word of raw text that has several senses."""
+r"""Label every word of raw text that has several senses.
+
+Each line of the text gives one line. A wrapped paragraph is read whole. Of a
+table, each row's text is written, with \n for a line break. The marks are:
+
+  bank#2               the second sense
+  bank#2[river]        a sense that was taught a name
+  bank#?               none of the word's senses
+  cold war#2(cold war) with its word, after a phrase or a divided word
+
+--format jsonl gives line, text and tags, whose offsets count characters of
+text. It adds file for a folder, and a document's columns.
+
+--together matters only for a model that masks, such as wiki-mini. It masks up
+to one token in eight at a time, and changes about one label in ten.
+"""
 
 import json
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,26 @@
-"""Give words the senses that you name: from a few examples, from the corrected output of usage, or by number."""
+"""Give words the senses that you name: from a few examples, from the corrected output of usage, or by number.
+
+Each word in the table gets exactly the senses that you named, up to 64. Other
+words keep theirs. Capitals do not tell names apart. Teaching a taught model
+adds to what it knows, and the later name wins.
+
+In a table from `usage --csv`, a row whose name differs from its draft is a
+correction. It always gets your name, and counts as ten rows that you left.
+Those are labelled afresh. With no column draft, every row is a correction. A
+sense with no name that loses nearly all its rows is dropped.
+
+bank#2=river names a sense with no examples. Senses with one name are merged,
+and bank#3=bank#1 merges without naming. The others are numbered again, and
+merged senses live on as fine ones. With --granularity fine the numbers are
+those of fine senses, so one can be moved to another coarse sense.
+
+With --text, up to 400 occurrences of each word give the senses their shares
+and substitutes. They are not saved. The folder's examples.csv has your
+corrections and up to 30 other rows of each sense, so it quotes your text.
+
+--json has skipped, doubtful and words, each with its numbers of examples and
+others, and its senses.
+"""
 
 import os
 import re

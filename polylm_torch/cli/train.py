@@ -1,4 +1,50 @@
-"""Train a model: from scratch, from another model, or from where this command last stopped."""
+"""Train a model: from scratch, from another model, or from where this command last stopped.
+
+A command line for the original's train.py works here, in all of absl's
+spellings. Flags that play no part in training are ignored. A flag wins over
+the preset, and both win over the checkpoint. A size or threshold that
+contradicts a checkpoint is refused. Without --vocab_path, a vocab.txt in
+--model_dir is used, or else the vocabulary is built from the corpus. The same
+holds for n_senses.txt.
+
+--extend_vocab appends words, so no id changes. A word needs
+--min_occurrences_for_vocab occurrences (by default the model's own threshold,
+kept between 5 and 20), or a line in the senses file. It starts near <UNK>. One
+that reaches min_occurrences_for_polysemy also gets senses.
+
+With --init_from, a line of --n_senses_file gives a word's new total, and
+senses can only be added. The sense that the corpus uses most is divided.
+Existing weights and moments are not touched. A new row starts with Adam's m at
+0 and the v of the row that it came from.
+
+With --init_from and no --valid_path, the last 2% of the corpus is held out, up
+to 2,000 lines. The same 50 held-out batches are scored every test_every steps.
+Text is refused if it is lemmatised and the model is not, or the reverse; if it
+was prepared as another language; or if it is over 30% <UNK>, and 20 points
+more than the model's own corpus.
+
+--curriculum corpus keeps the file's order, but rows of one length share a
+batch, so one can be up to 8,192 lines out of place. --stages cuts the order
+into parts with equally many examples and steps, so give --steps. Within a
+stage the examples are shuffled, and each stage's end is saved. --init_from
+does not inherit a curriculum.
+
+--contextualiser bilstm makes both encoders ELMo's (Peters et al. 2018). Each
+direction has half of embedding_size, and a quarter of bert_intermediate_size
+as cells. Unlike ELMo's, its input and output are normalised. It cannot be
+compiled. --prism (Tamkin et al. 2020) has no weights, so --init_from can add
+it to a trained model.
+
+--compile pads each batch to one of two shapes, and replays the step as a CUDA
+graph. Each shape takes over a minute to compile, and on a CPU that needs a C++
+compiler. Its dropout masks differ, so a run remembers the flag.
+
+Progress goes to DIR/metrics.jsonl too, and to DIR/tensorboard if TensorBoard
+is installed. `Senses in use` counts those with 5% or more of mean_qp. Below
+1.2 they have collapsed. The figure starts high, and needs a few hundred
+targets of a word to settle. The corpus is tokenised once into DIR/.token-ids,
+at 4 bytes a token.
+"""
 
 import logging
 import signal

@@ -1,4 +1,56 @@
-"""Show how words are used in corpora, and which of them differ between the corpora."""
+"""Show how words are used in corpora, and which of them differ between the corpora.
+
+Each source is a group, unless --group_column, --every or --cuts is given.
+--every 10 names periods by their first year. --cuts 1850 1900 gives `before
+1850`, `1850-1899` and `1900 onwards`. Both read the column year, date or
+decade, or that of --group_column. There can be up to 200 groups.
+
+A date needs its year in four digits, as in 1890-03-01, `1. März 1890`, `c.
+1890`, 1890s or speech_1890.txt. A bare year such as 850 or `44 BC`, and a Unix
+time, work too. A document is left out and reported if its date is missing, has
+a year of two digits, or could lie in two periods.
+
+In a table of usages each row is a document. Its groups are by default the
+values of group, grouping, period, corpus, decade or year. plane_nn and
+plane_vb both count as plane, unless --words names one. Such a table is held in
+memory; raw text is not.
+
+A word with no senses in the model gets them from the sources. That takes 20
+occurrences, or 4 in a table of usages. A word that the model gave one sense
+keeps it, unless you give --induce.
+
+--csv has these columns, and then the document's own. One of those that is
+named like ours gets source_ in front.
+
+  word, group      what was asked for, and where it was found
+  sense            from 1; 0 is none of these, with a probability of 0
+  name, draft      the sense's name, for you to correct, and its copy
+  probability      of that sense; under 0.7 the row is `unsure`
+  form             the word as it stands
+  text, start, end all that the model read, and the word's offsets in it
+  file, line, id   the source; line is where the paragraph starts
+
+A cell that a spreadsheet would run as a formula gets a ' in front, which the
+offsets do not count.
+
+--summary has a row for each word, group and sense:
+
+  count, sample_size  labelled occurrences of the sense, and of the word
+  share, low, high    the share and its interval; blank if the word is absent
+  per_million         in the group's running text; blank for a table of usages
+  found               all the word's occurrences in the group
+  documents           those in which some were labelled
+  group_words         all the group's words
+  substitutes, collocates   the sense's, in all the groups
+
+--json has polylm_version, model, options and seed, which say how the study was
+made. The model's fingerprint changes with its senses or weights. Then come
+groups, sizes, sample, absent, n_undated, undated (the first 200), skipped and
+doubtful. `words` has each word in order of rank, with its `finding` and the
+figures of WordUsage in the API reference.
+
+--figure has a panel for each of the first 12 words. It needs the extra `plot`.
+"""
 
 import textwrap
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,11 @@
-"""Fit a classifier on Word-in-Context's training set, and report on another."""
+"""Fit a classifier on Word-in-Context's training set, and report on another.
+
+The folder has {train,dev,test}/<set>.{data,gold}.txt. A pair's features are
+the cosine of its contextual vectors, and the dot product of its sense
+probabilities. A model that reads words visibly, or has a map, adds the cosine
+of the meaning vectors. The classifier is a logistic regression. A single
+feature is held against --threshold instead.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""Disambiguate the all-words WSD test sets against WordNet 3.0."""
+"""Disambiguate the all-words WSD test sets against WordNet 3.0.
+
+The folder has Evaluation_Datasets/<set>/<set>.{data.xml,gold.key.txt} and
+Training_Corpora/*/semcor.*. On Debian, WordNet is in the packages wordnet-base
+and wordnet-sense-index.
+
+The model's senses are mapped to WordNet's through SemCor and WordNet's
+definitions and examples. An instance gets the key with the most probability
+under that mapping. A lemma with one sense in the model, no examples or several
+words gets WordNet's first. Every instance is answered, so F1 equals accuracy.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,17 @@
-"""Label the senses in SemEval-2010, SemEval-2013 or your own sentences, and score them."""
+"""Label the senses in SemEval-2010, SemEval-2013 or your own sentences, and score them.
+
+Each instance gets its likeliest sense. A lemma that the model lacks, or gives
+one sense, gets one cluster and is counted. Labelled rows of your own are
+scored with the 2010 measures; with no labels, the key is printed. `Senses
+used` counts those that win 5% or more of a lemma's instances.
+
+--induce uses no labels. A word needs 4 occurrences, and --text adds 200.
+
+SemEval-2010's folder has test_data/**/*.xml and
+evaluation/unsup_eval/keys/all.key. SemEval-2013's has
+contexts/senseval2-format/*.senseval2.xml and keys/gold/all.key. XML that
+declares entities is refused.
+"""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""The words that keep a sense company, by logDice (Rychlý 2008)."""
+"""The words that keep a sense company, by logDice (Rychlý 2008).
+
+A collocate is a content word within five words of the sense, in its passage, seen there at least three times. Forms
+are counted apart, whatever their capitals. Its logDice is 14 + log2(2 meetings / (occurrences of the sense +
+occurrences of the collocate)), over all the groups. Meetings are scaled up from the sample.
+"""
 
 import math
 from collections import Counter, defaultdict

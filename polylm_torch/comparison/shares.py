@@ -1,6 +1,16 @@
-"""The shares of a word's senses, and how they shift, with intervals. docs/statistics.md explains them.
+"""The shares of a word's senses, and how they shift, with intervals.
 
-A text keeps to its topic, so the occurrences in one document are not independent. They count as fewer.
+A share has Wilson's 95% interval. The occurrences in one document are not independent, so they count as fewer, after
+Korn and Graubard (1998): the variance comes from the differences between documents, with Student's t for their
+number. They never count as fewer than if every document kept to one sense.
+
+The shift between two sides is the sum of the gains of the senses that grew: the total variation distance. Each
+sense's difference has Newcombe's interval, and a sense is `gained` or `lost` if that leaves out 0. The intervals are
+widened to hold for all the senses at once, and they bound the shift. So its interval errs on the wide side.
+
+With more than two groups, every point in time is tried as the line between the sides. If the groups have no order,
+each is tried against the rest. The shift with the highest lower bound is given, and its interval is widened for the
+number that were tried. The intervals of single steps are not widened, and none is corrected for the number of words.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

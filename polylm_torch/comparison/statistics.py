@@ -1,4 +1,22 @@
-"""How far a word's groups differ in meaning, and whether chance could have done that. See docs/statistics.md."""
+"""How far a word's groups differ in meaning, and whether chance could have done that.
+
+A text keeps to its topic, so the unit of the test is the document. No figure depends on the documents' order.
+
+1. Up to 500 occurrences of the word are drawn from each group, and 4,000 in all.
+2. Each document becomes the mean of its occurrences' meaning vectors, so a long one counts no more than a short one.
+   The 16 directions in which the documents vary most are kept.
+3. Brown and Forsythe's ratio says how far the groups' means lie apart, against the variance within each.
+4. The documents are dealt out to the groups again, up to 9,999 times. `p` is how often the ratio is then as large.
+   Dealing stops once that has happened 50 times.
+5. `q` corrects `p` for the number of words, by Benjamini and Hochberg's rule.
+
+A group takes part if 3 of its documents have the word. With under two such groups, or under 7 documents in them, the
+word cannot be judged.
+
+The change score is the mean cosine distance between two occurrences from different groups, with each pair of groups
+counting alike. Where the vocabulary has the language's whole words, as wiki-bert's has, the cosine is one third that
+of the meaning vectors and two thirds that of the bags of substitutes. Otherwise it is that of the meaning vectors.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations

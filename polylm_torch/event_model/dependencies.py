@@ -1,5 +1,14 @@
 """Events from a dependency parse, with the labels of Universal Dependencies or of spaCy's English models.
 
+- A subject is the agent, or of a passive the patient, and then a noun after `by` is the agent. An object is the
+  patient.
+- A verb with no subject shares that of the verb which it is joined to. A participle has the noun that it describes,
+  and a relative pronoun stands for its noun.
+- A particle joins its verb, as in `pick up`.
+- The noun after a preposition is a time if it is a year or a word of time, or follows one such as `during`. After
+  `in`, `at`, `on` and the like it is a location, and after `with` or `by` a manner. The rest are `other`.
+- An adverb is a time or a location if it is listed as one, and else a manner if it ends in `ly`.
+
 Subjects, objects and passives work in any language. The words that mark places, times and manners are English.
 """
 

@@ -1,4 +1,4 @@
-"""The network. With * for the elementwise product:
+"""The event model's network. With * for the elementwise product:
 
     p = E[word] * R[role]        h = p + W2 PReLU(W1 p)        c = the mean of h over the six other slots
     P(word) = softmax(Wo ((Wc c) * R'[target role]) + b)

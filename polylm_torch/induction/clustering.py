@@ -1,7 +1,4 @@
-"""One word's senses at two levels, from the meaning vectors of its occurrences.
-
-docs/inducing.md says what the settings were chosen on.
-"""
+"""One word's senses at two levels, from the meaning vectors of its occurrences."""
 
 from typing import NamedTuple
 

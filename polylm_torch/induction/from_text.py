@@ -1,4 +1,24 @@
-"""Give words senses from raw text, in place of any that they had. docs/inducing.md describes the method."""
+"""Give words senses from raw text, in place of any that they had.
+
+1. Sample. The text is cut into passages of a sentence or two. The sample is spread over the text, and repeated
+   passages count once. A word's use in names can make up a quarter of it. The words share passages as far as they
+   can, and each uses up to 600 occurrences if the passages hold them anyway.
+2. Read. One pass over a passage gives the meaning vectors of all its words. A few in a hundred of BERT's vectors lie
+   in one place, whatever the word, and take no part in clustering.
+3. Cluster. Ward's method and k-means make eight clusters, and those under 2% are absorbed.
+4. Merge. Clusters whose centres are alike become one fine sense, and at a lower likeness one coarse sense. The
+   likeness is a cosine, corrected for the clusters' sizes. An occurrence gets its sense by its nearness to the
+   centres.
+5. Name. Each occurrence gets a bag of its 200 best substitutes, after Amrami and Goldberg (2019). A sense is named by
+   the heaviest of its occurrences' bags.
+6. Make embeddings. Linear discriminant analysis turns the fine senses into a linear rule on the contextual vector.
+   Each sense's embedding is the word's, shifted by that rule's terms. The shifts cancel out, so as an input the word
+   is what it was. Training, exports and the parity check use these.
+
+A model that masks, and has no map, does better by substitutes. There, the six directions in which a lemma's forms
+differ most are taken out of the contextual vectors. Those and the bags are clustered together by average linkage, and
+clusters whose bags agree are merged. Its senses are read from the embeddings.
+"""
 
 import logging
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""Learn a model's meaning map from usages whose senses are labelled. docs/meaning.md describes the method."""
+"""Learn a model's meaning map from usages whose senses are labelled.
+
+The method is linear discriminant analysis, within each word. The scatter inside senses is shrunk and whitened, and
+the 96 directions in which a word's usages then vary most are kept. It has no seed and no steps.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,20 @@
-"""How alike meaning vectors are when their senses are the same. docs/meaning.md says how these were chosen."""
+"""How alike meaning vectors are when their senses are the same.
+
+| Likeness from which two clusters are one sense | Coarse | Fine | Chosen on |
+| --- | --- | --- | --- |
+| English | 0.67 | 0.80 | Coarse: DWUG EN, and 19 words with one meaning. Fine: SemCor. |
+| Other languages | 0.80 | 0.87 | RUSSE's three training sets, and NorDiaChange |
+
+The mean cosine within a sense gives the default of `find`, and the likeness below which an occurrence has none of a
+word's senses. That was chosen on SemCor, for about 4% of false alarms.
+
+| Model | Cosine within a sense | `find` from | Measured on |
+| --- | --- | --- | --- |
+| English, with a map | 0.52 | 0.45 | SemCor |
+| Another language, with a map | 0.54 | 0.47 | RUSSE's active-rutenten |
+| An encoder with no map | 0.38 | 0.29 | SemCor, with bert-base |
+| A model that masks | 0.35 | 0.25 | SemCor, with wiki-mini |
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,14 @@
-"""Meaning vectors, and the senses that are read from them. docs/meaning.md explains them."""
+"""Meaning vectors, and the senses that are read from them.
+
+1. Read the word in its window: 32 pieces for English with a map, and otherwise 64. The window goes by the word's
+   place in its passage, and its words share one pass. A word's vector in a layer is the mean of its pieces, and a
+   phrase's that of its words.
+2. Standardise each dimension of each layer, or a few huge ones would decide every cosine. A model with no map takes
+   the means and deviations from a short text that comes with the package.
+3. Mix the upper 40% of the layers evenly, and add the mean of the whole window at 0.8 of that weight. The window
+   tells homonyms apart by their topic.
+4. Project through the model's map, if it has one, and scale to length 1.
+"""
 
 from collections.abc import Sequence
 from functools import partial

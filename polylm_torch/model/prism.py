@@ -1,4 +1,16 @@
-"""Frequency bands along the tokens of a row, and the prism layer that is made of them (Tamkin et al. 2020)."""
+"""Frequency bands along the tokens of a row, and the prism layer that is made of them (Tamkin et al. 2020).
+
+Along a text, each dimension of a layer is a signal. The discrete cosine transform splits it into five bands, which
+add up to it. The prism layer filters each fifth of the dimensions to one band.
+
+| Band | `low` | `mid-low` | `mid` | `mid-high` | `high` |
+| --- | --- | --- | --- | --- | --- |
+| Coefficients, for 512 tokens | 0-1 | 2-8 | 9-33 | 34-129 | 130-511 |
+| For 128 tokens | 0 | 1-2 | 3-8 | 9-32 | 33-127 |
+
+The edges scale with the window's length, and each band keeps at least one coefficient while they last. The tokens
+that start and end a row count, and padding does not.
+"""
 
 import math
 

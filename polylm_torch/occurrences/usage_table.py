@@ -1,4 +1,4 @@
-"""A table of usages: on each row, a word in a sentence. docs/evaluation.md has the format."""
+"""A table of usages: on each row, a word in a sentence. docs/text.md has the format."""
 
 from __future__ import annotations
 

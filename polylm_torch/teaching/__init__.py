@@ -1,1 +1,1 @@
-"""Senses as a user wants them: taught by examples, named and merged. docs/teaching.md is the guide."""
+"""Senses as a user wants them: taught by examples, named and merged. docs/senses.md explains them."""

@@ -1,4 +1,9 @@
-"""The centres of one word's taught senses, from the meaning vectors of its occurrences."""
+"""The centres of one word's taught senses, from the meaning vectors of its occurrences.
+
+Each sense is the mean of its rows' meaning vectors. Where there are other occurrences, five rounds then draw it
+halfway towards those that it wins. An occurrence whose cosine with a corrected row is 0.97 or more is taken for that
+row. The senses get embeddings as induced ones do, and keep their names in training.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,15 @@
-"""The original's two files that define a vocabulary: vocab.txt and the senses file."""
+"""The original's two files that define a vocabulary: vocab.txt and the senses file.
+
+`vocab.txt` has a first line `<number of entries> <tokens in the corpus>`, and then `<token> <count>` on each line.
+Ids are not line numbers. The tokens with at least `--min_occurrences_for_vocab` occurrences, and `<UNK> <PAD> <MASK>
+<S> </S>`, are sorted by falling count, with ties in file order. `<UNK>` takes the counts of the rest. Look-up
+lower-cases all but those five. A token may hold any character but white space. If it is listed twice, both entries
+get ids, and look-up finds the later one.
+
+The senses file has `<token> <number of senses>` on each line, and further columns are ignored. Other tokens get one
+sense. As in the original, a token that is not in the vocabulary gives its number to `<UNK>`. Without the file, each
+token with at least `--min_occurrences_for_polysemy` occurrences gets `--max_senses_per_word`.
+"""
 
 import logging
 from collections.abc import Iterable

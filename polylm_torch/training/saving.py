@@ -1,4 +1,11 @@
-"""Saving a run so that weights that have blown up never take the place of good ones."""
+"""Saving a run so that weights that have blown up never take the place of good ones.
+
+Each save first scores four fixed batches of the corpus, or of the curriculum's stage, and compares that `lm_loss`
+with the run's lowest. A checkpoint that is over 0.3 worse is saved, and the best one is kept too. One that is over
+1.0 worse, or cannot take a step, is set aside as `diverged-N`, in place of any earlier such. Unless the next save is
+good again, the run stops. The command that it then suggests has at most a tenth of the rate that failed, or 2e-5 for
+a continued model with no checkpoint of its own yet.
+"""
 
 import logging
 import math

@@ -1,4 +1,4 @@
-"""The comparison with transformers that docs/pretrained.md reports. It downloads 5 GB, so it runs only when asked."""
+"""The comparison with transformers that docs/results.md reports. It downloads 5 GB, so it runs only when asked."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Probes of what a model's layers know. docs/probes.md describes them."""
+"""Probes of what a model's layers know. docs/evaluation.md describes them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

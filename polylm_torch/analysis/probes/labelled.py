@@ -1,4 +1,12 @@
-"""Text with a label for each word, utterance or document."""
+"""Text with a label for each word, utterance or document.
+
+A file is for testing if its name, or that of a folder above it in the data, has the word `test`. `dev`, `val` or
+`valid` gives a further column, by which to choose a layer. The rest is for training, apart from a treebank's
+`not-to-release` folder and whatever a file copies from the held-out sets. Where the data is not divided so, a fifth
+of the documents is held out, or with under five of them a fifth of the sentences. The sample takes documents at
+random, and those that have one label in each label's share. Of a labelled document, the first 200 words are read,
+less any headers of mail or news.
+"""
 
 import logging
 import re

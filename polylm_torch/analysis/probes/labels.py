@@ -1,4 +1,9 @@
-"""How well labels can be read from words' vectors: in each layer, or in each frequency band of one."""
+"""How well labels can be read from words' vectors: in each layer, or in each frequency band of one.
+
+A softmax classifier learns from standardised vectors, one word at a time. Each word takes the label of its utterance
+or document. For layers, each sentence is read alone, and the row `mix` is ELMo's scalar mix (Peters et al. 2018): a
+weighted sum of the layers, whose weights are learned with the classifier.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence

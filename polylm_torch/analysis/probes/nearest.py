@@ -1,4 +1,8 @@
-"""Word senses by the nearest mean vector of a sense in a labelled corpus, as ELMo's paper finds them."""
+"""Word senses by the nearest mean vector of a sense in a labelled corpus, as ELMo's paper finds them.
+
+A word gets the nearest of its senses by cosine, or WordNet's first if SemCor has none. The mix is learned on up to
+4,000 instances that are held out of SemCor. If there is a test set `ALL`, only that is scored.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

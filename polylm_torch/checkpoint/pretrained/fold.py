@@ -1,4 +1,10 @@
-"""A BERT with its masked-LM head is exactly a PolyLM prediction encoder with one more layer."""
+"""A BERT with its masked-LM head is exactly a PolyLM prediction encoder with one more layer.
+
+Both use one table for input and output. Two things differ, and both fold away. The first token type's embedding is
+added to every position's. The head becomes an ordinary layer, whose attention is 0 and whose feed-forward block
+cancels its own residual. So bert-base has 13 layers here, and the twelfth's output lacks its LayerNorm's gain and
+bias, which have moved to the thirteenth. The first 128 positions are kept.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,14 @@
-"""The four official WSI measures, quirks included. docs/evaluation.md states the rules."""
+"""The four official WSI measures, quirks included.
+
+| | 2010 | 2013 |
+| --- | --- | --- |
+| Labels | The first; weights are ignored | All, divided by the largest weight; all 1 if any lacks one |
+| An instance listed twice | The first line wins | The last line wins |
+| Instances not in the gold key | Dropped | Kept, and they change both scores |
+| Unanswered instances | One extra cluster | Have no labels |
+| One alone in its cluster | Forms a pair with itself | Scores 0 in B-cubed |
+| Overall | Mean over lemmas, weighted by instances | Plain mean; for FBC, of precision and recall first |
+"""
 
 import math
 from collections import Counter

@@ -2,6 +2,14 @@
 
 Each is a formula of plain.py. On a CPU, a kernel that gives the same values takes its place, unless the
 kernel does not work here, the model is being compiled, or POLYLM_PLAIN_OPS is set. Compiled look-ups are compiled.py's.
+
+Where the speed on a CPU comes from:
+
+- The softmax over all senses has only its normaliser computed, in chunks that stay in the cache.
+- The embedding table's look-ups have sparse gradients, which are added into one dense one.
+- In training, Numba loops take attention one head at a time. They compile on first use, in about 10 s, and are kept.
+- Dropout draws only the dropped positions, and Adam is one fused kernel that also clips.
+- In int8, Numba loops round, rescale and activate each vector in one pass over memory.
 """
 
 import os

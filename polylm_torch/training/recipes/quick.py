@@ -1,7 +1,26 @@
 """The quick recipe: train with one sense a word, induce senses from the contexts, then train as PolyLM.
 
-At a budget of hours, the paper's recipe lets one sense of each word crowd out the others before the
-model understands enough context to tell them apart.
+At a budget of hours, the paper's recipe lets one sense of each word crowd out the others before the model understands
+enough context to tell them apart.
+
+1. One sense a word, for 97% of the steps: a plain masked language model, on rows cut from anywhere in the running
+   text. Rare words are targets up to half the time and frequent ones seldom, and afterwards the biases are corrected
+   for that by Bayes' rule. The encoder's matrices are trained with Muon (Jordan et al. 2024). Some attention heads
+   start out attending to their neighbours, which otherwise takes thousands of steps to learn.
+2. The split. Up to 500 masked occurrences of each word are clustered, as `induce` does it for a model that masks.
+   Each cluster becomes a sense: a copy of the word's embedding and bias, shifted so that the senses choose as the
+   clusters do. Clusters that agree are merged, but not below two.
+3. PolyLM, for the last 3%. A disambiguation layer is added, as a copy of the prediction encoder's first. The whole
+   model takes ordinary steps, from fresh moments and with no distinctness loss. That is too short for qd to become as
+   good as qp. `--learning_rate`, `--dl_r`, `--ml_coeff` and `--mask_prob` govern this part only.
+
+| Choice | Default | Flag |
+| --- | --- | --- |
+| Vocabulary | About the 12,000 commonest tokens, of 5 occurrences or more | `--min_occurrences_for_vocab` |
+| Senses for | Nouns, verbs and adjectives in the top 2,600, of 50 or more | `--min_occurrences_for_polysemy` |
+| Further words | None. A listed word joins however rare, with at most its number of senses. | `--n_senses_file` |
+| Steps | About 30 passes over the corpus, but from 600 to 18,000 | `--steps` |
+| Sizes | Width 192, 1 + 4 layers, 6 heads, 64 rows of 64 tokens, no dropout | The usual flags |
 """
 
 import logging
