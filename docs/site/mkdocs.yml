@@ -18,7 +18,7 @@ plugins:
         python:
           paths: [../..]
           options:
-            extensions: [docs/site/field_comments.py]
+            extensions: [field_comments.py]
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

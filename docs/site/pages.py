@@ -17,7 +17,15 @@ from polylm_torch.cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 # The pages, and what they may link to.
-FILES = "*.md", "LICENSE", "docs/*.*", "checkpoints/**/*.md", "polylm_torch/**/*.py", "polylm_torch/**/LICENSE", "parity/*.py"
+FILES = (
+    "*.md",
+    "LICENSE",
+    "docs/*.*",
+    "checkpoints/**/*.md",
+    "polylm_torch/**/*.py",
+    "polylm_torch/**/LICENSE",
+    "parity/*.py",
+)
 
 QUESTIONS = "senses disambiguate tag meaning similarity substitutes encode word_vectors"
 MODEL_MEMBERS = [
