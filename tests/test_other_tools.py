@@ -52,7 +52,7 @@ def test_a_pipeline_is_saved_with_its_model_and_its_names(tmp_path):
     nlp.to_disk(tmp_path / "pipeline")
     shutil.rmtree(tmp_path / "taught")
     spacy.load(tmp_path / "pipeline").to_disk(tmp_path / "pipeline")
-    assert senses(spacy.load(tmp_path / "pipeline")(TEXTS[0])) == expected and expected[0][1].startswith("kind ")
+    assert senses(spacy.load(tmp_path / "pipeline")(TEXTS[0])) == expected and expected[-1][1].startswith("kind ")
 
     pipeline("wiki-bert").to_disk(tmp_path / "pipeline")
     assert not (tmp_path / "pipeline/polylm").exists()

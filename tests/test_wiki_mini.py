@@ -17,12 +17,14 @@ def test_an_inflected_word_gets_its_lemmas_senses():
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_it_passes_the_parity_check_in_tensorflows_format():
     report = run_check(CheckOptions("wiki-mini", towers=1))
     assert report.passed, report.text()
 
 
 @needs_shared
+@pytest.mark.slow
 def test_it_scores_what_the_docs_say(polylm):
     row = next(
         line

@@ -26,7 +26,11 @@ def read_events(reader: Reader) -> Iterator[Fillers]:
     sources = [_of_file(path) for path in reader.files() if path]
     sources.append(_of_table((row_of(record, n, _COLUMNS) for n, record in enumerate(reader.records)), ""))
     for events in sources:
-        yield from (event for event in events if len(event) > 1)
+        yield from (event for event in map(_without_blanks, events) if len(event) > 1)
+
+
+def _without_blanks(event: Fillers) -> Fillers:
+    return {role: word for role, word in event.items() if word not in ("", "-")}
 
 
 def _of_file(path: Path) -> Iterator[Fillers]:
@@ -53,8 +57,7 @@ def _of_table(rows: Iterable[Row], file: str) -> Iterator[Fillers]:
     for row in rows:
         if not row.readings:
             raise InputError(f"{row_name(file, row.number)}: {row.fault}")
-        words = {role: spelled(cell) for role, cell in row.readings[0].items() if role in ROLES}
-        yield {role: word for role, word in words.items() if word not in ("", "-")}
+        yield {role: spelled(cell) for role, cell in row.readings[0].items() if role in ROLES}
 
 
 def _of_treebank(path: Path) -> Iterator[Fillers]:

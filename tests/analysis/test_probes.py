@@ -10,6 +10,7 @@ import torch
 
 import polylm_torch
 from polylm_torch.analysis.probes import ProbeOptions
+from polylm_torch.analysis.probes.fitters import Fitters
 from polylm_torch.analysis.probes.labelled import read_labelled
 from polylm_torch.analysis.probes.paraphrase import read_pairs
 from polylm_torch.analysis.probes.word_vectors import all_word_vectors
@@ -200,6 +201,13 @@ def test_fit_on_pairs_of_patients_and_on_ready_sentences(eater, tmp_path):
         rows = (f"{form.format(noun)}\t{-index}\n" for index, noun in enumerate(WORDS[1:6]))
         (tmp_path / name).write_text("sentence\tmean_rat\n" + "".join(rows))
         assert eater.probe("fit", tmp_path / name)["spearman"] == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("language, opening", [("en", "it is the"), ("de", "")])
+def test_only_english_sentences_have_english_words_in_their_baseline(encoder, language, opening):
+    model = polylm_torch.load(encoder).in_language(language)
+    fits = Fitters(model).of_sentences([Filled("a steep", "bank", ".")], [])
+    assert fits.alone == pytest.approx(log_probabilities(model, [Filled(opening, "bank", ".")]))
 
 
 def test_a_fillers_probability_is_that_of_its_pieces_in_turn(encoder):

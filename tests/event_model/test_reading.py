@@ -53,6 +53,7 @@ CUT = {"verb": "cut", "agent": "cook", "patient": "bread"}
             [{"verb": "go", "time": "1990", "location": "town", "other": "work"}],
         ),
         ("go/VB/0/root", []),
+        ("-/HYPH/2/nsubj cut/VBD/0/root bread/NN/2/obj", [{"verb": "cut", "patient": "bread"}]),  # as in a table
         ("go/VB/2/conj run/VB/1/conj", []),  # a cycle
     ],
 )

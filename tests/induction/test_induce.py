@@ -181,6 +181,7 @@ def test_wsi_makes_senses_from_the_sentences_themselves(polylm, encoder, tmp_pat
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_it_trains_on_raw_text_with_all_three_losses_and_passes_the_parity_check(train, induced, tmp_path):
     assert train("refused", "--init_from", induced, "--extend_vocab").refused("polylm induce")
     flags = "--init_from", induced, "--batch_size=64", "--print_every=1"

@@ -100,7 +100,7 @@ def test_the_module_can_be_converted_like_any_other(convert, tolerance):
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=needs_compiler)])
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=[needs_compiler, pytest.mark.slow])])
 def test_compiled_as_one_graph_it_gives_the_eager_gradients_within_the_parity_bounds(backend):
     model, batch = model_and_batch(n_prediction_layers=1)
     eager_loss, eager = loss_and_gradients(model, model, batch)

@@ -246,6 +246,7 @@ def test_a_word_that_the_tagger_left_inflected_is_repaired(mini):
     np.testing.assert_allclose(mini.disambiguate("The Hot Springs", "spring"), repaired, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_memory_for_a_tag_falls_as_one_line_grows():
     model = polylm_torch.load(TOY)
     sentences = TOY_CORPUS.read_text().splitlines()[:1500]

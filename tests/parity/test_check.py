@@ -38,6 +38,7 @@ def test_the_port_matches_the_original(folder, recording):
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_the_port_matches_the_live_reference_on_collapsed_senses_and_no_fault_would():
     report = run_check(CheckOptions(FINISHED, self_test=True))
     assert report.passed and len(report.faults) == len(FAULTS), report.text()
@@ -73,6 +74,7 @@ def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_faults_are_caught_on_fresh_weights_too_and_those_of_absent_parts_are_left_out(tmp_path):
     checkpoint = random_checkpoint(n_senses=[1] * 20, use_disambiguation_layer=False)
     write_folder(untrained(checkpoint), tmp_path)
@@ -82,6 +84,7 @@ def test_faults_are_caught_on_fresh_weights_too_and_those_of_absent_parts_are_le
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, polylm, tmp_path):
     polylm("convert", TOY, tmp_path / "converted")
     result = command(
@@ -113,6 +116,7 @@ def test_a_live_check_can_be_cited_and_replayed_without_tensorflow(command, poly
 
 
 @needs_tensorflow
+@pytest.mark.slow
 def test_a_wrong_vocabulary_fails_on_real_text(command, toy):
     header, *lines = (toy / "vocab.txt").read_text().splitlines()
     kept = {*(toy / "n_senses.txt").read_text().split(), "<UNK>", "<PAD>", "<MASK>", "<S>", "</S>"}

@@ -60,6 +60,7 @@ def test_text_of_another_kind_and_too_little_text_are_no_evidence(fit):
     assert not fit(read_checkpoint(TOY), "the judge liked the court .\n", shuffled).objection
 
 
+@pytest.mark.slow
 def test_punctuation_does_not_vouch_for_the_words(fit):
     mini = read_checkpoint("wiki-mini")
     text = "\n".join(" ".join(mini.model.stream.tokens(line)) for line in OTHER_TEXT.splitlines())
@@ -68,6 +69,7 @@ def test_punctuation_does_not_vouch_for_the_words(fit):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_on_real_text(fit):
     wiki = read_checkpoint(SHARED / "original/wiki")
     text = lzma.decompress((SHARED / "data/corpora/wikitext-2/valid.txt.xz").read_bytes()).decode()

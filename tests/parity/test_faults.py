@@ -50,7 +50,7 @@ PLACES = IN_THE_RECORDING | {
 
 @pytest.mark.parametrize(
     "against, places",
-    [pytest.param(None, PLACES, marks=needs_tensorflow), (TOY_RECORDING, IN_THE_RECORDING)],
+    [pytest.param(None, PLACES, marks=[needs_tensorflow, pytest.mark.slow]), (TOY_RECORDING, IN_THE_RECORDING)],
     ids=["live", "recorded"],
 )
 def test_each_fault_is_caught_where_it_was_planted(against, places):

@@ -102,6 +102,7 @@ def test_special_tokens_can_be_test_words(train):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_the_defaults_adapt_wiki_mini_to_real_text(train, polylm, tmp_path):
     for name in "valid", "test":
         text = lzma.decompress((SHARED / f"data/corpora/wikitext-2/{name}.txt.xz").read_bytes())

@@ -36,6 +36,7 @@ def assert_nearly_the_same(*folders):
     torch.testing.assert_close([first[key] for key in compared], [second[key] for key in compared], rtol=0, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_loses_nothing(train, tmp_path):
     folder, flags = tmp_path / "killed", [*RUN, "--save_every=3"]
     for moment in (

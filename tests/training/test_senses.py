@@ -45,6 +45,7 @@ def purity(folder):
     return sum(max(counts.values()) for counts in by_sense.values()) / len(cases)
 
 
+@pytest.mark.slow
 def test_the_quick_recipe_separates_topics_where_the_papers_does_not(train, polylm, tmp_path):
     result = train("quick", "--preset=quick", *SIZES, "--steps=1800")
     assert result.status == 0 and "collapsed" not in result.err, result.err
