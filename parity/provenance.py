@@ -22,7 +22,7 @@ class Provenance:
     seed: int
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, source: Path | str, others: list[Path | None], seed: int) -> "Provenance":
+    def of(cls, checkpoint: Checkpoint, source: Path | str, others: list[Path | None], seed: int) -> Provenance:
         sources = dict(checkpoint.sources)
         if prefix := sources.pop("checkpoint", None):
             weights = sorted(prefix.parent.glob(f"{escape(prefix.name)}.data-*-of-*"))

@@ -1,5 +1,7 @@
 """The TensorFlow reference as one side of a comparison. TensorFlow's own Saver reads the checkpoint."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
@@ -62,7 +64,7 @@ def query_inputs(rows: Sequence[Sequence[int]], indices: Sequence[int], vocabula
 
 
 class ReferenceSide:
-    def __init__(self, checkpoint: "Checkpoint") -> None:
+    def __init__(self, checkpoint: Checkpoint) -> None:
         """Of `checkpoint`, only the sizes, options, vocabulary and path are used."""
         self.name = f"{REFERENCE_NAME}, TensorFlow {tf.__version__}, CPU"
         self.vocabulary = checkpoint.model.vocabulary

@@ -1,5 +1,7 @@
 """A parity check from start to end: open the checkpoint, record both sides a part at a time, compare."""
 
+from __future__ import annotations
+
 import logging
 import math
 from collections.abc import Callable, Iterator
@@ -90,7 +92,7 @@ def run_check(options: CheckOptions) -> Report:
         return report
 
 
-def _reference(checkpoint: Checkpoint, stack: ExitStack) -> "ReferenceSide":
+def _reference(checkpoint: Checkpoint, stack: ExitStack) -> ReferenceSide:
     log.info("building the TensorFlow graph")
     from parity.reference_side import ReferenceSide
 

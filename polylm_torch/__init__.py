@@ -1,5 +1,7 @@
 """PolyLM (Ansell et al., EACL 2021) in PyTorch. Start with `polylm_torch.load`; each command is a function here too."""
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING
 

@@ -116,7 +116,7 @@ def _lines(blocks: Iterable[str]) -> Iterator[str]:
     parts: list[str] = []
     size = 0
     newlines = io.IncrementalNewlineDecoder(None, translate=False)  # which keeps a CR with the LF of the next block
-    for block in chain(map(newlines.decode, blocks), map(newlines.decode, [""], [True])):
+    for block in chain(map(newlines.decode, blocks), map(newlines.decode, [""], [True], strict=True)):
         for part in io.StringIO(block, newline=""):
             parts.append(part)
             size += len(part)

@@ -65,7 +65,7 @@ def onednn_is_faster_and_exact() -> bool:
     try:
         with _onednn_products():
             return torch.equal(x @ torch.eye(512), x)
-    except (AttributeError, RuntimeError):  # a later PyTorch may have dropped the switch
+    except AttributeError, RuntimeError:  # a later PyTorch may have dropped the switch
         return False
 
 

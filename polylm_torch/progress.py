@@ -19,7 +19,7 @@ class Progress:
         layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"
         self._bar = tqdm(desc=task, total=total, disable=None, leave=False, bar_format=layout, smoothing=0)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -13,8 +13,6 @@ import torch.distributed as dist
 from polylm_torch.errors import InputError
 from polylm_torch.model.devices import choose_device, named_device
 from polylm_torch.process import under_torchrun
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Ranks:
     size: int = 1
     control: Any = None  # a gloo group, so that agreeing on things never waits for a GPU
 
-    def from_first(self, compute: Callable[[], T]) -> T:
+    def from_first[T](self, compute: Callable[[], T]) -> T:
         """Run something on rank 0, and give every rank its result or its bad input."""
         if self.control is None:
             return compute()

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -29,8 +29,6 @@ from polylm_torch.text.vocabulary import Vocabulary
 MAX_PARAMETERS = 20_000_000_000
 BY_TOKEN = "sense_weights", "mean_qp", "mean_qd"  # the weights [V, K]
 TABLES = "embeddings", "biases", *BY_TOKEN  # those that are no encoder's
-
-Model = TypeVar("Model", bound="SenseModel")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +97,7 @@ class SenseModel(WithoutCaches):
         bias = self.weights.get(f"{head}.attention.output.dense.bias")
         return bias is not None and not bias.any()
 
-    def on(self, device: torch.device = CPU, precision: torch.dtype | None = None, copy: bool = False) -> "SenseModel":
+    def on(self, device: torch.device = CPU, precision: torch.dtype | None = None, copy: bool = False) -> SenseModel:
         """The same model on a device and in a precision. Unless `copy`, it shares the tensors that need not move."""
         weights = {key: tensor.to(device, copy=copy) for key, tensor in self.weights.items()}
         return replace(self, network=build_network(self.config, self.vocabulary, weights, precision).to(device))
@@ -110,7 +108,7 @@ class SenseModel(WithoutCaches):
             return torch.float32
         return torch.int8 if int8.pays(device) else choose_precision("auto", device)
 
-    def in_language(self: Model, language: str | None) -> Model:
+    def in_language(self, language: str | None) -> Self:
         """The same model, finding lemmas in another language. None keeps its own."""
         if language is None or language_code(language) == self.stream.language:
             return self
@@ -121,7 +119,7 @@ class SenseModel(WithoutCaches):
             )
         return replace(self, stream=replace(self.stream, language=checked_language(language)))
 
-    def at_granularity(self: Model, granularity: str | None) -> Model:
+    def at_granularity(self, granularity: str | None) -> Self:
         """The same model, answering with its `coarse` or its `fine` senses. None keeps its own."""
         if granularity is None or granularity == self.granularity:
             return self
@@ -129,11 +127,11 @@ class SenseModel(WithoutCaches):
         return self._at_other_granularity
 
     @cached_property
-    def _at_other_granularity(self: Model) -> Model:
+    def _at_other_granularity(self) -> Self:
         """Kept, with all that it caches, for queries in a loop."""
         return replace(self, granularity="fine" if self.granularity == "coarse" else "coarse")
 
-    def for_training(self: Model) -> Model:
+    def for_training(self) -> Self:
         """Training moves the embeddings and not the centres, so from then on every sense is read from r."""
         return replace(self, space=self.space if self.has_map else None, centres={})
 

@@ -1,5 +1,7 @@
 """The spaCy component `polylm`. spaCy imports this module for every pipeline, so it imports no torch until it runs."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -34,7 +36,7 @@ for _name in "sense", "sense_number", "sense_probabilities":
 )
 def make_component(
     nlp: Language, name: str, model: str, words: list[str] | None, granularity: str, device: str, precision: str
-) -> "SenseComponent":
+) -> SenseComponent:
     """`nlp.add_pipe("polylm", config={...})` labels the tokens that have several senses, as `model.tag` does.
 
     `token._.sense` is the sense's name, or else such as `bank#2`, or `none of these`. `token._.sense_number` counts
@@ -73,11 +75,11 @@ class SenseComponent(WithoutCaches):
         self._language = language
 
     @cached_property
-    def _loaded(self) -> "LoadedModel":
+    def _loaded(self) -> LoadedModel:
         return polylm_torch.load(self._source, self._device, self._precision, granularity=self._granularity)
 
     @cached_property
-    def _tagger(self) -> "Tagger":
+    def _tagger(self) -> Tagger:
         from polylm_torch.api.tagger import Tagger
 
         return Tagger(self._loaded, self._words, "prediction", False, True, self._language)
@@ -111,7 +113,7 @@ class SenseComponent(WithoutCaches):
         if not is_built_in:
             new.rename(folder)
 
-    def from_disk(self, path: Path | str, exclude: Iterable[str] = ()) -> "SenseComponent":
+    def from_disk(self, path: Path | str, exclude: Iterable[str] = ()) -> SenseComponent:
         if Path(path).exists():
             self._source = str(Path(path).resolve())
             vars(self).pop("_loaded", None)

@@ -102,7 +102,7 @@ def measure(case: Row, sides: Sequence[str], device: str) -> list[Row]:
     return rows
 
 
-def _start(job: Row, errors: Any) -> "subprocess.Popen[bytes]":
+def _start(job: Row, errors: Any) -> subprocess.Popen[bytes]:
     as_in_training = job["task"] == "train" and job["implementation"] not in PEERS.values()
     return subprocess.Popen(
         [sys.executable, "-m", "parity.bench.workload", json.dumps(job)],

@@ -1,5 +1,7 @@
 """`polylm convert`, `export`, `info` and `download`. docs/checkpoints.md describes the formats."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 FORMATS = "tf", "word2vec", "compact"
 
 
-def info(model: ModelLike) -> "ModelInfo":
+def info(model: ModelLike) -> ModelInfo:
     """`polylm info`: describe a model.
 
     Args:
@@ -37,7 +39,7 @@ def info(model: ModelLike) -> "ModelInfo":
     return ModelInfo.of(checkpoint)
 
 
-def convert(model: ModelLike, out: PathName) -> "ModelInfo":
+def convert(model: ModelLike, out: PathName) -> ModelInfo:
     """`polylm convert`: write a checkpoint of the original, or any other model, as a self-contained folder of ours.
 
     Args:

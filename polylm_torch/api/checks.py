@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeVar, overload
+from typing import Literal, overload
 
 from polylm_torch.corpus.word_lists import read_word_list
 from polylm_torch.errors import InputError, require_choice
 
-T = TypeVar("T")
 Errors = Literal["raise", "skip"]
 PathName = PathLike[str] | str
 
 
-def as_list(items: Iterable[T], what: str = "a list") -> list[T]:
+def as_list[T](items: Iterable[T], what: str = "a list") -> list[T]:
     """By position, whatever index a data frame's column has."""
     if isinstance(items, str):  # which would be read one character at a time
         raise InputError(f"expected {what}, not the single string {items[:40]!r}")
@@ -50,7 +49,7 @@ def as_words(words: Iterable[str] | None, words_file: PathName | None = None) ->
     return listed + read_word_list(path) if path else listed
 
 
-def each_row(work: Callable[..., T], errors: Errors, *columns: Iterable[object]) -> list[T | None]:
+def each_row[T](work: Callable[..., T], errors: Errors, *columns: Iterable[object]) -> list[T | None]:
     """`work` for each row. A bad one is named in the error or, where `errors` is `skip`, gets None."""
     require_choice("errors", errors, ("raise", "skip"))
     cells = [as_list(column) for column in columns]

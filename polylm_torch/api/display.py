@@ -1,5 +1,7 @@
 """How results show themselves in a notebook."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,5 +1,7 @@
 """`polylm events`: train ResRoFa-MT, a model of who does what to whom. docs/events.md describes it."""
 
+from __future__ import annotations
+
 import logging
 from typing import TYPE_CHECKING
 
@@ -34,7 +36,7 @@ def events(
     epochs: int | None = None,
     seed: int = 0,
     device: str = "auto",
-) -> "EventModel":
+) -> EventModel:
     """`polylm events`: train a model of which words fill which roles of an event.
 
     Args:
@@ -88,7 +90,7 @@ def events(
     return model
 
 
-def load_events(path: PathName) -> "EventModel":
+def load_events(path: PathName) -> EventModel:
     """Open an event model.
 
     Args:

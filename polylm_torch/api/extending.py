@@ -1,5 +1,7 @@
 """What the calls that add senses or a map to a model share: opening it, and saving and returning the new one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +30,7 @@ class Extension:
         if slim and not (self.old.base and folder):
             raise InputError(f"--slim is for saving an hf:// encoder or a slim model, and {name_of(model)} is neither")
 
-    def finish(self, new: "SenseModel", words: Iterable[str]) -> dict[str, Any]:
+    def finish(self, new: SenseModel, words: Iterable[str]) -> dict[str, Any]:
         """Save a model in which these words have new senses. Returns the fields of a `LoadedModel` that is it."""
         from polylm_torch.checkpoint.folder import fits_its_base, write_folder
         from polylm_torch.checkpoint.state import Checkpoint

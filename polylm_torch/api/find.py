@@ -177,7 +177,7 @@ def _scored(model: SenseModel, occurrences: Sequence[Occurrence], examples: Sequ
     with Progress("reading", len(occurrences)) as progress:
         for start in range(0, len(occurrences), _AT_ONCE):
             some = occurrences[start : start + _AT_ONCE]
-            matches += map(_match, some, (read(some).meaning @ wanted).tolist())
+            matches += map(_match, some, (read(some).meaning @ wanted).tolist(), strict=True)
             progress.advance(len(some))
     return matches
 

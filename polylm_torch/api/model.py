@@ -1,5 +1,7 @@
 """A model that answers questions in plain strings. docs/python.md has examples."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast, overload
@@ -49,7 +51,7 @@ class LoadedModel(TextQuestions):
     @classmethod
     def of(
         cls, model: SenseModel, name: str = "model", training: TrainingState | None = None, base: Base | None = None
-    ) -> "LoadedModel":
+    ) -> LoadedModel:
         return cls(**model.parts, name=name, training=training or TrainingState(), base=base)
 
     def __repr__(self) -> str:
@@ -61,7 +63,7 @@ class LoadedModel(TextQuestions):
         """The `nn.Module`."""
         return self.network
 
-    def to(self, device: str | torch.device) -> "LoadedModel":
+    def to(self, device: str | torch.device) -> LoadedModel:
         """Move the model, in place as a module does.
 
         Args:
@@ -99,7 +101,7 @@ class LoadedModel(TextQuestions):
         names: Mapping[str, str] | None = None,
         text: Texts | None = None,
         **options: Any,
-    ) -> "TaughtModel":
+    ) -> TaughtModel:
         """A new model, in which words have the senses that you name. This one is not changed.
 
         Args:

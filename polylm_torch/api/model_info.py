@@ -35,7 +35,7 @@ class ModelInfo:
     has_moments: bool  # Adam's
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint) -> "ModelInfo":
+    def of(cls, checkpoint: Checkpoint) -> ModelInfo:
         model = checkpoint.model
         state = checkpoint.training
         return cls(

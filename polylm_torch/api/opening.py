@@ -1,5 +1,7 @@
 """A model as a call takes it: loaded already, or by its name, to be opened once the other arguments are checked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -24,7 +26,7 @@ class ModelSource:
     """The arguments of `load`."""
 
     path: PathLike[str] | str
-    device: "str | torch.device" = "auto"
+    device: str | torch.device = "auto"
     precision: str = "float32"
     checkpoint_version: int | None = None
     overrides: Overrides = field(default_factory=Overrides)
@@ -45,7 +47,7 @@ class ModelSource:
     def _source(self) -> Path | str:
         return self.path if isinstance(self.path, str) else Path(self.path)
 
-    def read(self, with_optimizer: bool = False, mapped: bool = False) -> "Checkpoint":
+    def read(self, with_optimizer: bool = False, mapped: bool = False) -> Checkpoint:
         """The arguments are those of `read_checkpoint`."""
         self.require_exists()
 
@@ -54,7 +56,7 @@ class ModelSource:
         checkpoint = read_checkpoint(self._source, self.checkpoint_version, self.overrides, with_optimizer, mapped)
         return replace(checkpoint, model=checkpoint.model.at_granularity(self.granularity))
 
-    def open(self) -> tuple["LoadedModel", "Checkpoint"]:
+    def open(self) -> tuple[LoadedModel, Checkpoint]:
         """The model, ready to run, and what it was read as."""
         self.require_exists()
         if self.before_opening:
@@ -89,7 +91,7 @@ def source_of(model: ModelLike, precision: str = "float32") -> ModelSource | Non
     return None if isinstance(model, SenseModel) else ModelSource(model)  # which refuses it
 
 
-def opened(model: ModelLike, precision: str = "float32") -> "LoadedModel":
+def opened(model: ModelLike, precision: str = "float32") -> LoadedModel:
     if source := source_of(model, precision):
         return source.open()[0]
 
@@ -98,13 +100,13 @@ def opened(model: ModelLike, precision: str = "float32") -> "LoadedModel":
     return model if isinstance(model, LoadedModel) else LoadedModel.of(cast("SenseModel", model))
 
 
-def opened_for_its_tables(model: ModelLike) -> "SenseModel":
+def opened_for_its_tables(model: ModelLike) -> SenseModel:
     """For questions that run no encoder, whose layers then need not be copied."""
     source = source_of(model)
     return source.read(mapped=True).model if source else opened(model)
 
 
-def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> "Checkpoint":
+def checkpoint_of(model: ModelLike, with_optimizer: bool = False) -> Checkpoint:
     """On the CPU. One that is loaded has its weights as they now are, and no optimiser state."""
     if source := source_of(model):
         return source.read(with_optimizer)

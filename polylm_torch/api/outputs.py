@@ -1,5 +1,7 @@
 """The one place that checks a call's outputs before its work, and keeps its results if one fails all the same."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -101,7 +103,7 @@ def require_picture(name: str, path: Path | None) -> None:
         raise InputError(f"{name} must end in .png, .svg or .pdf, unlike {path}")
 
 
-def save_picture(figure: "Figure", path: Path) -> None:
+def save_picture(figure: Figure, path: Path) -> None:
     def write(destination: Path) -> None:
         with replacing(destination) as scratch:
             figure.savefig(scratch, format=path.suffix[1:].lower())

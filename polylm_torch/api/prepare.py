@@ -1,5 +1,7 @@
 """`polylm prepare`. It imports torch only for a model that the corpus is to be like."""
 
+from __future__ import annotations
+
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +26,7 @@ def prepare(
     text: Texts,
     out: PathName,
     *,
-    like: "ModelLike | None" = None,
+    like: ModelLike | None = None,
     language: str | None = None,
     token_stream: str | None = None,
     pretokenized: bool = False,

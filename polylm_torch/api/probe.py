@@ -1,5 +1,7 @@
 """`polylm probe`. docs/evaluation.md describes each probe and its data."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,11 +23,11 @@ if TYPE_CHECKING:
 
 
 def probe(
-    model: "ModelLike | EventModel",
+    model: ModelLike | EventModel,
     name: str,
     data: PathName,
     *,
-    events: "EventModel | PathName | None" = None,
+    events: EventModel | PathName | None = None,
     **options: int | str | PathName | None,
 ) -> ProbeResult:
     """`polylm probe`: measure what a model's layers know.
@@ -73,7 +75,7 @@ def probe(
 
 
 def _fit(
-    model: "ModelLike | EventModel", events: "EventModel | PathName | None", data: Path, options: ProbeOptions
+    model: ModelLike | EventModel, events: EventModel | PathName | None, data: Path, options: ProbeOptions
 ) -> ProbeResult:
     from polylm_torch.analysis.probes.fitters import Fitters
     from polylm_torch.analysis.probes.ratings import probe_fit
@@ -91,7 +93,7 @@ def _fit(
     return probe_fit(Fitters(opened(model), second), data, options)
 
 
-def _run(name: str, model: "SenseModel", data: Path, options: ProbeOptions) -> ProbeResult:
+def _run(name: str, model: SenseModel, data: Path, options: ProbeOptions) -> ProbeResult:
     from polylm_torch.analysis.probes.labels import probe_bands, probe_tags
     from polylm_torch.analysis.probes.nearest import probe_senses
     from polylm_torch.analysis.probes.paraphrase import probe_paraphrases

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
-from typing import Literal, TypeVar, overload
+from typing import Literal, overload
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from polylm_torch.occurrences.occurrence import Occurrence
 from polylm_torch.occurrences.vectors import queries_of, sense_probabilities
 from polylm_torch.sense_model import SenseModel
 
-Answer = TypeVar("Answer")
 Foci = str | Iterable[Focus]  # one for each text, or one word for all of them
 
 
@@ -314,7 +313,7 @@ class Questions(SenseModel):
 
         return self._answers(texts, words, errors, each, substitutes)
 
-    def _answers(
+    def _answers[Answer](
         self,
         texts: Iterable[Text],
         words: Foci,
@@ -352,7 +351,7 @@ def as_text(text: object) -> Text:
     return list(map(str, tokens))
 
 
-def only_answer(answers: Iterable[Answer | None]) -> Answer:
+def only_answer[Answer](answers: Iterable[Answer | None]) -> Answer:
     """That of a batch of one, in which no row is skipped."""
     (answer,) = answers
     assert answer is not None

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, tee
+from itertools import batched, tee
 
 from polylm_torch.api.tagging import Tag, TaggedLine
 from polylm_torch.corpus.documents import Block, OpenFile, Reader
@@ -55,7 +55,7 @@ class Tagger:
 
     def tag_tokens(self, texts: Sequence[str], tokens: Sequence[Sequence[Span]]) -> list[list[Tag]]:
         """Where another program has cut the texts into words. A tag is one of those, or several."""
-        return self._tags(texts, map(self._find_on_tokens, texts, tokens))
+        return self._tags(texts, map(self._find_on_tokens, texts, tokens, strict=True))
 
     def tag_files(self, reader: Reader) -> Iterator[TaggedLine]:
         if not self._must_be_english:
@@ -63,7 +63,7 @@ class Tagger:
         for file in reader.open_files_for(self._model.stream, other_scripts_too=False):
             if file.layout == "conllu":
                 raise InputError(f"{file.path or 'standard input'} is CoNLL-U; give its sentences as plain text")
-            while blocks := list(islice(file.blocks, 1 if reader.is_typed else _BLOCKS_AT_ONCE)):
+            for blocks in batched(file.blocks, 1 if reader.is_typed else _BLOCKS_AT_ONCE, strict=False):
                 yield from self._tagged_lines(file, blocks)
         for entry in self._entries:
             log.info("%s: %s", entry.name, describe_forms(self._forms.of(entry.name)))

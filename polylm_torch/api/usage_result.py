@@ -1,5 +1,7 @@
 """What `usage` returns, and the files that it can write."""
 
+from __future__ import annotations
+
 import html as markup
 import logging
 from collections.abc import Iterable
@@ -74,7 +76,7 @@ class Usage(list[dict[str, Cell]]):
         """Write the figures to `path`, with the model and the options that gave them."""
         write_json(as_path(path, "path"), self._provenance | figures(self._comparison))
 
-    def to_figure(self, path: PathName | None = None, words: Iterable[str] | None = None) -> "Figure":
+    def to_figure(self, path: PathName | None = None, words: Iterable[str] | None = None) -> Figure:
         """Draw words' senses over the groups, a panel for each. It needs matplotlib.
 
         Args:

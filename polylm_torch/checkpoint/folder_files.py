@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import torch
@@ -41,8 +41,6 @@ from polylm_torch.text.streams import saved_stream
 from polylm_torch.text.streams.base import TokenStream
 from polylm_torch.text.streams.pieces import PieceStream
 from polylm_torch.text.vocabulary import Vocabulary
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -151,7 +149,7 @@ def text_checksum(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _typed(content: Mapping[str, Any], kind: type[T], path: Path) -> T:
+def _typed[T](content: Mapping[str, Any], kind: type[T], path: Path) -> T:
     try:
         return msgspec.convert(content, kind)
     except (msgspec.ValidationError, OverflowError) as error:

@@ -58,7 +58,7 @@ def from_tensors(
     sizes = n_senses, n_senses, n_examples, n_examples
     parts = (tensors[_CENTRES + name].clone().split(size) for name, size in zip(Centres._fields, sizes, strict=True))
     words = (vocabulary.tokens[token] for token in tokens)
-    return space, dict(zip(words, map(Centres, *parts), strict=True))
+    return space, dict(zip(words, map(Centres, *parts, strict=True), strict=True))
 
 
 def _whole_numbers(tensors: Mapping[str, Tensor], name: str, path: Path) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from polylm_torch.errors import InputError
 from polylm_torch.model.config import ModelConfig
@@ -67,9 +67,7 @@ class TrainingOptions:
 
 FLAG_TYPES: dict[str, Any] = {field.name: field.type for field in (*fields(ModelConfig), *fields(TrainingOptions))}
 
-Settings = TypeVar("Settings", ModelConfig, TrainingOptions)
 
-
-def with_flags(settings: Settings, flags: Mapping[str, Any]) -> Settings:
+def with_flags[Settings: (ModelConfig, TrainingOptions)](settings: Settings, flags: Mapping[str, Any]) -> Settings:
     """`settings` with those of the flags that are its fields."""
     return replace(settings, **{field.name: flags[field.name] for field in fields(settings) if field.name in flags})

@@ -115,7 +115,7 @@ class Base:
     follows_settings: bool = False  # whether tokenizer_config.json overrules tokenizer.json, as from format 5 on
     parent: Parent | None = None
 
-    def with_own(self, words: Iterable[str]) -> "Base":
+    def with_own(self, words: Iterable[str]) -> Base:
         """That of a model in which these words have new senses."""
         if not self.parent:
             return self

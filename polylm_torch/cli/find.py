@@ -9,6 +9,8 @@ occurrence.
 the document's columns. With a column label added, the CSV can go to `teach`.
 """
 
+from __future__ import annotations
+
 import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -70,7 +72,7 @@ def run(args: Namespace) -> None:
     report_written(args.csv, args.json)
 
 
-def _concordance_line(match: "Match", width_of_forms: int) -> str:
+def _concordance_line(match: Match, width_of_forms: int) -> str:
     before = match.text[: match.start]
     after = match.text[match.end :]
     room = _CONTEXT + width_of_forms - len(match.form)

@@ -14,7 +14,7 @@ from polylm_torch.writing import is_standard_output
 class OutputPath(type(Path())):  # type: ignore[misc]
     """The `type` of every argument that names a file to write."""
 
-    def __new__(cls, *parts: str) -> "OutputPath":
+    def __new__(cls, *parts: str) -> OutputPath:
         if cls is OutputPath and str(parts[-1]).endswith(("/", os.sep)):  # which Path would drop
             raise ArgumentTypeError(f"{parts[-1]} names a folder; give a file name")
         return super().__new__(cls, *parts)

@@ -1,5 +1,7 @@
 """Print a model's sizes, step, schedule and senses in use."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +31,7 @@ def run(args: Namespace) -> None:
     write_figures(args.json, result.figures())
 
 
-def describe(info: "ModelInfo") -> str:
+def describe(info: ModelInfo) -> str:
     config = info.model
     options = info.training
     rates = info.next_rates

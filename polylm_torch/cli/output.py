@@ -59,8 +59,8 @@ def run_command(parse: Callable[[], Namespace], command: Callable[[Namespace], i
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        if error.name == "tensorflow" and sys.version_info >= (3, 15):
-            log.error("error: this needs TensorFlow, which has no build for this Python; use 3.14 or earlier")
+        if _EXTRAS[error.name] == "parity" and sys.version_info >= (3, 15):
+            log.error("error: this needs %s, which has no build for this Python; use 3.14", error.name)
             return 2
         log.error(
             "error: this needs %s; in the project's folder, run: pip install '.[%s]'", error.name, _EXTRAS[error.name]
@@ -82,7 +82,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """The first column is aligned left, the others right."""
     cells = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]) for row in cells)
     return "\n".join(line.rstrip() for line in lines)
 
 

@@ -6,6 +6,8 @@ they are the content words nearest to its embedding, once its difference from
 the word's other senses has been stretched.
 """
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -43,7 +45,7 @@ def run(args: Namespace) -> None:
         write_figures(args.json, [listed.figures() for senses in by_word for listed in senses])
 
 
-def _describe(senses: "list[ListedSense]") -> str:
+def _describe(senses: list[ListedSense]) -> str:
     total = senses[0].sample_size
     lines = []
     for listed in senses:

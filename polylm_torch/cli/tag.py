@@ -15,6 +15,8 @@ text. It adds file for a folder, and a document's columns.
 to one token in eight at a time, and changes about one label in ten.
 """
 
+from __future__ import annotations
+
 import json
 from argparse import ArgumentParser, Namespace
 from itertools import groupby
@@ -70,7 +72,7 @@ def run(args: Namespace) -> None:
         previous = line.text
 
 
-def _marked(line: "TaggedLine", previous: str) -> str:
+def _marked(line: TaggedLine, previous: str) -> str:
     """A mark names its word where the text before it would mislead.
 
     That is after a phrase or the second half of a divided word, and where two words end at one place.

@@ -52,6 +52,8 @@ figures of WordUsage in the API reference.
 --figure has a panel for each of the first 12 words. It needs the extra `plot`.
 """
 
+from __future__ import annotations
+
 import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -132,7 +134,7 @@ def run(args: Namespace) -> None:
     report_written(args.html, args.csv, args.summary, args.figure, args.json, args.out)
 
 
-def _detail(usage: "WordUsage", finding: str) -> str:
+def _detail(usage: WordUsage, finding: str) -> str:
     from polylm_torch.comparison.findings import chance
 
     n_found = sum(usage.found.values())
@@ -163,12 +165,12 @@ def _detail(usage: "WordUsage", finding: str) -> str:
     return "\n".join([*lines, *names.values(), table(header, rows)])
 
 
-def _steps_to(usage: "WordUsage", groups: list[str]) -> list[str]:
+def _steps_to(usage: WordUsage, groups: list[str]) -> list[str]:
     shifts = {step.after: f"{step.shift.size:.0%}" for step in usage.steps}
     return [shifts.get(group, "") for group in groups]
 
 
-def _ranking(result: "Usage", with_forms: bool) -> str:
+def _ranking(result: Usage, with_forms: bool) -> str:
     from polylm_torch.comparison.findings import chance
 
     shown = list(result.words.values())[:_MOST_RANKED]

@@ -57,7 +57,7 @@ class Grouping:
     cuts: Sequence[Day] = ()  # the first day of each period but the first
 
     @classmethod
-    def checked(cls, column: str | None, every: int | None, cuts: Iterable[object]) -> "Grouping":
+    def checked(cls, column: str | None, every: int | None, cuts: Iterable[object]) -> Grouping:
         if not isinstance(column, str | None):
             raise InputError(f"group_column is the name of a column, not {column!r:.40}")
         days = sorted(set(map(_cut, cuts)))

@@ -1,7 +1,7 @@
 """Give each of a stream of occurrences its sense."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 from torch import Tensor
@@ -31,8 +31,7 @@ class Labelled(NamedTuple):
 
 def label(model: SenseModel, occurrences: Iterable[Occurrence]) -> Iterator[list[Labelled]]:
     read = cached_meanings(model)
-    occurrences = iter(occurrences)
-    while some := list(islice(occurrences, _AT_ONCE)):
+    for some in batched(occurrences, _AT_ONCE, strict=False):
         vectors = read(some)
         choices = senses_from_vectors(model, some, *vectors)
         labelled = []

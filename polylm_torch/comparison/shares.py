@@ -35,15 +35,15 @@ class Tally(NamedTuple):
     products: np.ndarray  # [K, K] the sum, over the documents, of the outer product of their own counts
 
     @classmethod
-    def of_documents(cls, counts: np.ndarray) -> "Tally":
+    def of_documents(cls, counts: np.ndarray) -> Tally:
         """From the counts [documents, K]."""
         return cls(int(counts.any(1).sum()), counts.sum(0), counts.T @ counts)
 
     @classmethod
-    def joined(cls, tallies: Iterable["Tally"]) -> "Tally":
+    def joined(cls, tallies: Iterable[Tally]) -> Tally:
         return cls._make(map(sum, zip(*tallies, strict=True)))
 
-    def of_first(self, k: int) -> "Tally":
+    def of_first(self, k: int) -> Tally:
         """Without the later senses, which must have no occurrences."""
         return Tally(self.n_documents, self.counts[:k], self.products[:k, :k])
 

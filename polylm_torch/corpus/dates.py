@@ -65,7 +65,7 @@ def days_in(date: str) -> Period | None:
     defaults = datetime(year, 1, 1), datetime(year, 12, 31)
     try:
         readings = [parse(text, default=default, dayfirst=order) for order in orders for default in defaults]
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return years
     days = [Day(year, reading.month, reading.day) for reading in readings]
     return Period(min(days), max(days))

@@ -63,7 +63,7 @@ class Reader:
         if self.language is not None:
             language_code(self.language)
 
-    def reading(self, given: Texts, group: str = "") -> "Reader":
+    def reading(self, given: Texts, group: str = "") -> Reader:
         """A reader with these options, of other texts."""
         if hasattr(given, "columns"):
             return replace(self, records=records_of(cast(DataFrame, given)), group=group)

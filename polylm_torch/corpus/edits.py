@@ -20,7 +20,7 @@ class EditedText(NamedTuple):
     text: str
     steps: tuple[_Step, ...] = ()
 
-    def with_replacements(self, replacements: Iterable[Replacement]) -> "EditedText":
+    def with_replacements(self, replacements: Iterable[Replacement]) -> EditedText:
         """They must come in the order of the text, and not overlap."""
         step = _Step([], [])
         parts: list[str] = []
@@ -36,7 +36,7 @@ class EditedText(NamedTuple):
             return self
         return EditedText("".join(parts) + self.text[old_end:], (*self.steps, step))
 
-    def part(self, start: int, end: int) -> "EditedText":
+    def part(self, start: int, end: int) -> EditedText:
         steps = (*self.steps, _Step([(0, start)], [(0, 0)])) if start else self.steps
         return EditedText(self.text[start:end], steps)
 

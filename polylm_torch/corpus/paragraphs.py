@@ -51,7 +51,7 @@ class Document:
         """What tells it from other documents."""
         return self.group, self.file, self.line
 
-    def part_at(self, line: int, columns: Mapping[str, str] | None = None, signature: str = "") -> "Document":
+    def part_at(self, line: int, columns: Mapping[str, str] | None = None, signature: str = "") -> Document:
         """A document within this file."""
         columns = columns or {}
         name = blanked(as_typed(cell_named("id", columns) or ""))
@@ -71,12 +71,12 @@ class Paragraph:
     sentence: Sentence | None = None  # of a text that came in words already
 
     @classmethod
-    def of_words(cls, words: Sequence[str], stream: TokenStream) -> "Paragraph":
+    def of_words(cls, words: Sequence[str], stream: TokenStream) -> Paragraph:
         """From a data set that is tokenised. The model reads those very words."""
         return cls.of_sentence(words, *flatten(stream.analyse(words)))
 
     @classmethod
-    def of_sentence(cls, words: Sequence[str], tokens: list[str], starts: list[int]) -> "Paragraph":
+    def of_sentence(cls, words: Sequence[str], tokens: list[str], starts: list[int]) -> Paragraph:
         """From words, the model's tokens for them, and where each word starts among those."""
         placed = []
         start = 0
@@ -89,7 +89,7 @@ class Paragraph:
     def text(self) -> str:
         return self.edited.text
 
-    def part(self, start: int, end: int) -> "Paragraph":
+    def part(self, start: int, end: int) -> Paragraph:
         """It keeps nothing of the rest, nor the way back to the user's offsets."""
         return Paragraph(EditedText(self.text[start:end]), self.document, self.line, self.position + start)
 

@@ -1,5 +1,7 @@
 """Turn raw text into a corpus and a vocab.txt in the original's formats, with a note of the stream they are in."""
 
+from __future__ import annotations
+
 import json
 import multiprocessing
 import os
@@ -50,7 +52,7 @@ class Preparer:
     kept_spellings: frozenset[str] = frozenset()  # tokens that a model reads although they are not canonical
 
     @classmethod
-    def like(cls, model: "SenseModel") -> "Preparer":
+    def like(cls, model: SenseModel) -> Preparer:
         kept = model.vocabulary.uncanonical_tokens
         return cls(model.stream, max_seq_len=model.config.max_seq_len, kept_spellings=kept)
 
@@ -89,7 +91,7 @@ class Preparer:
 
 
 def choose_preparer(
-    like: "SenseModel | None", stream: str | None, language: str | None, pretokenized: bool, max_seq_len: int | None
+    like: SenseModel | None, stream: str | None, language: str | None, pretokenized: bool, max_seq_len: int | None
 ) -> Preparer:
     if like:
         if stream not in (None, like.stream.name) or language not in (None, like.stream.language):

@@ -32,7 +32,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def divided(self, n_last: int) -> tuple["Corpus", "Corpus"]:
+    def divided(self, n_last: int) -> tuple[Corpus, Corpus]:
         """All but the last examples, and those."""
         cut = len(self) - n_last
         return (
@@ -89,7 +89,7 @@ def _encode(path: Path, model: SenseModel, folder: Path) -> None:
     (folder / "facts.json").write_text(json.dumps(facts))
 
 
-def _example_ends(ids: "array[int]", limit: int, suffixes: set[int]) -> list[int]:
+def _example_ends(ids: array[int], limit: int, suffixes: set[int]) -> list[int]:
     """Cut a line into near-equal parts that fit, keeping a suffix with its word."""
     if len(ids) <= limit:
         return [len(ids)]

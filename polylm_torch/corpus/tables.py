@@ -109,7 +109,7 @@ def _json_rows(lines: Iterable[str], columns: Columns) -> Iterator[Row]:
             continue
         try:
             record = json.loads(line, strict=False)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             record = None
         if isinstance(record, dict):
             yield row_of(record, number, columns)

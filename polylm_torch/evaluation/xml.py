@@ -18,7 +18,7 @@ class Node(Element):
             raise InputError(f"{self.where}: <{self.tag}> lacks its `{attribute}`")
         return self.attrib[attribute]
 
-    def descendants(self, *tags: str) -> list["Node"]:
+    def descendants(self, *tags: str) -> list[Node]:
         return [node for node in self.iter() if isinstance(node, Node) and node.tag in tags]
 
 

@@ -27,7 +27,7 @@ class EventData:
     held_out: Tensor
 
     @classmethod
-    def of(cls, events: Iterable[Fillers], most_words: int) -> "EventData":
+    def of(cls, events: Iterable[Fillers], most_words: int) -> EventData:
         """The split is the same for every seed, so that runs can be compared."""
         all_words, rows = _numbered(events)
         if len(rows) < LEAST_EVENTS:

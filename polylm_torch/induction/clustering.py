@@ -25,7 +25,7 @@ class Clusters(NamedTuple):
     groups: list[int]  # for each fine sense, its coarse one, from 0
 
     @classmethod
-    def of(cls, fine: Tensor, coarse: Tensor) -> "Clusters":
+    def of(cls, fine: Tensor, coarse: Tensor) -> Clusters:
         """From the members at each level, with the largest cluster first."""
         groups = (fine.T @ coarse).argmax(1)
         order = groups.argsort(stable=True)

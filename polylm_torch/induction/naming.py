@@ -31,7 +31,7 @@ class Example(NamedTuple):
     end: int
 
     @classmethod
-    def of(cls, occurrence: Occurrence) -> "Example":
+    def of(cls, occurrence: Occurrence) -> Example:
         return cls(occurrence.paragraph.text, occurrence.start, occurrence.end)
 
 

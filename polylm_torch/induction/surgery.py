@@ -42,7 +42,7 @@ class Grown:
     """A grown model, with what is needed to grow anything else that has a value for each parameter."""
 
     model: SenseModel
-    rows: "RowMap"
+    rows: RowMap
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class RowMap:
     n_new_tokens: int
 
     @classmethod
-    def between(cls, old: Tensor, new: Tensor, parents: Mapping[int, int]) -> "RowMap":
+    def between(cls, old: Tensor, new: Tensor, parents: Mapping[int, int]) -> RowMap:
         """From two sense tables, and for each token with new rows the row that they come from."""
         known = torch.cat([old, old.new_zeros(len(new) - len(old), old.shape[1])])
         parent_rows = torch.tensor([parents.get(token, 0) for token in range(len(new))])

@@ -53,7 +53,7 @@ class Event(NamedTuple):
     filler: str
     agent: str | None = None  # for the other roles; by default `someone`
 
-    def checked(self) -> "Event":
+    def checked(self) -> Event:
         """With its role as TEMPLATES names it."""
         role = _PROPBANK.get(self.role.strip().lower(), self.role.strip().lower())
         if role not in TEMPLATES:

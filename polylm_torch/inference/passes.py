@@ -34,10 +34,10 @@ class Query(NamedTuple):
     read_at: tuple[int, ...]  # the tokens whose vectors are averaged, where nothing is masked
 
     @classmethod
-    def of_token(cls, ids: Sequence[int], index: int) -> "Query":
+    def of_token(cls, ids: Sequence[int], index: int) -> Query:
         return cls(tuple(ids), range(index, index + 1), (index,))
 
-    def with_one_token(self, token: int) -> "Query":
+    def with_one_token(self, token: int) -> Query:
         """The query with that token in its slot."""
         return Query.of_token((*self.ids[: self.slot.start], token, *self.ids[self.slot.stop :]), self.slot.start)
 

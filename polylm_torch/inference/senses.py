@@ -44,7 +44,7 @@ class Sense:
     substitutes: list[str] = field(default_factory=list)
     coarse: int = 1  # the number of the coarse sense that it is, or is a part of
     # Its fine senses, if the word has more of those than coarse ones.
-    finer: list["Sense"] = field(default_factory=list)
+    finer: list[Sense] = field(default_factory=list)
     name: str = ""  # if it was taught one
 
     def summary(self) -> dict[str, object]:
@@ -90,7 +90,7 @@ def sense_vectors(model: SenseModel, token: int) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def _senses_of_token(model: SenseModel, token: int, space: "_Space", n_neighbours: int) -> list[Sense]:
+def _senses_of_token(model: SenseModel, token: int, space: _Space, n_neighbours: int) -> list[Sense]:
     word = model.vocabulary.tokens[token]
     vectors, shares = sense_vectors(model, token)
     neighbours = space.nearest_words(word, vectors, n_neighbours)

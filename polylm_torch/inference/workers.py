@@ -3,11 +3,11 @@
 So the answers are those of one process, and the workers need no file. The ranks are one user's own processes.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -17,20 +17,18 @@ from polylm_torch.model.polylm import PolyLM
 from polylm_torch.ranks import Ranks
 from polylm_torch.sense_model import SenseModel, build_network
 
-Result = TypeVar("Result")
-Job = Callable[[PolyLM], Result]  # which must pickle, with its result on the CPU
+type Job[Result] = Callable[[PolyLM], Result]  # which must pickle, with its result on the CPU
 
-_workers: ContextVar["_Workers | None"] = ContextVar("workers", default=None)
+_workers: ContextVar[_Workers | None] = ContextVar("workers", default=None)
 
 
-def run_jobs(model: SenseModel, jobs: Iterable[Job[Result]]) -> Iterator[Result]:
+def run_jobs[Result](model: SenseModel, jobs: Iterable[Job[Result]]) -> Iterator[Result]:
     """Their results in order, from any workers that there are and from this process."""
     workers = _workers.get()
     if not workers:
         yield from (job(model.network) for job in jobs)
         return
-    jobs = iter(jobs)
-    while some := list(islice(jobs, workers.ranks.size)):
+    for some in batched(jobs, workers.ranks.size, strict=False):
         yield from workers.run(model, some)
 
 
@@ -60,7 +58,7 @@ class _Workers:
         self.ranks = ranks
         self._sent: PolyLM | None = None
 
-    def run(self, model: SenseModel, jobs: list[Job[Result]]) -> list[Result]:
+    def run[Result](self, model: SenseModel, jobs: Sequence[Job[Result]]) -> list[Result]:
         """At most one for each rank."""
         own, *others = jobs
         if not others:

@@ -15,7 +15,7 @@ class Batch(NamedTuple):
     target_positions: Tensor  # [T] row * L + column
     targets: Tensor  # [T] token ids
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
 

@@ -52,7 +52,7 @@ def cpu_has(instructions: str) -> bool:
 def has_numba() -> bool:
     try:
         import_module("numba")
-    except ImportError:  # it has no build for this Python, or for this NumPy
+    except ImportError:  # it has no build for this NumPy
         return False
     return True
 

@@ -40,7 +40,7 @@ class Masks:
         positions = torch.from_numpy(gaps).cumsum_(0)
         return positions[: int(np.searchsorted(gaps, size))]
 
-    def for_compiling(self, batch: Batch, most_masks: int) -> "TensorMasks":
+    def for_compiling(self, batch: Batch, most_masks: int) -> TensorMasks:
         """Masks that serve in place of these, for that batch, in a graph that can hold no generator."""
         seed = self.generator.initial_seed() if self.generator else int(torch.randint(1 << 62, ()))
         # Rows of 16 bytes, since the compiler would copy an input that starts anywhere else.

@@ -159,5 +159,5 @@ def is_available() -> bool:
     try:
         whole = torch.arange(64, dtype=torch.uint8, device="cpu").view(8, 8)
         return torch.allclose(Product(x, x[0]).of_whole(whole), whole.float() @ x.T, atol=4)
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False

@@ -26,7 +26,7 @@ class MeaningSpace:
     map: Tensor | None = None  # [D, M], if one was learned
 
     @classmethod
-    def standardising(cls, stages: Tensor, ends_in_a_head: bool) -> "MeaningSpace":
+    def standardising(cls, stages: Tensor, ends_in_a_head: bool) -> MeaningSpace:
         """From the vectors [N, stages, D] of many words. As they come, a few huge dimensions decide every cosine."""
         means = stages.mean(0)
         deviations = stages.std(0)
@@ -45,7 +45,7 @@ class MeaningSpace:
     def width(self) -> int:
         return len(self.offset) if self.map is None else self.map.shape[1]
 
-    def equals(self, other: "MeaningSpace") -> bool:
+    def equals(self, other: MeaningSpace) -> bool:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return all(a is b if a is None or b is None else torch.equal(a, b) for a, b in pairs)
 

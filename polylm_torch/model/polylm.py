@@ -93,7 +93,7 @@ class PolyLM(nn.Module):
             self.add_module(name, nn.ModuleDict({config.contextualiser: encoder}))  # as in polylm/prediction/bert
         self._run_prediction = through_prism if config.prism else Contextualiser.__call__
 
-    def initialise(self, generator: torch.Generator | None = None) -> "PolyLM":
+    def initialise(self, generator: torch.Generator | None = None) -> PolyLM:
         nn.init.normal_(self.embeddings, 0, self.config.embedding_size**-0.5, generator)
         for name in self.config.encoders:
             self.encoder(name).initialise(generator)

@@ -18,7 +18,7 @@ class Occurrence(NamedTuple):
     entry: Entry
 
     @classmethod
-    def of_word(cls, paragraph: Paragraph, number: int, entry: Entry) -> "Occurrence":
+    def of_word(cls, paragraph: Paragraph, number: int, entry: Entry) -> Occurrence:
         """In a paragraph that came in words."""
         assert paragraph.sentence
         _, start, end = paragraph.sentence.words[number]
@@ -36,7 +36,7 @@ class Occurrence(NamedTuple):
     def context(self) -> Span:
         return self.paragraph.context_at(self.start, self.end)
 
-    def within(self, part: Paragraph) -> "Occurrence":
+    def within(self, part: Paragraph) -> Occurrence:
         """The same occurrence, in a part of its paragraph."""
         shift = part.position - self.paragraph.position
         return Occurrence(part, self.start - shift, self.end - shift, self.entry)

@@ -4,9 +4,7 @@ import hashlib
 import heapq
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import Generic, NamedTuple, TypeVar
-
-Item = TypeVar("Item")
+from typing import NamedTuple
 
 
 def luck_of(*facts: object) -> float:
@@ -21,7 +19,7 @@ class _Ticket(NamedTuple):
     identity: Hashable
 
 
-class Sampler(Generic[Item]):
+class Sampler[Item]:
     """A sample for each key, such as a word. Where luck is random, that is a uniform sample."""
 
     def __init__(self) -> None:

@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     probabilities: np.ndarray  # of the word's senses, if it has one of them
 
     @classmethod
-    def likeliest(cls, probabilities: np.ndarray) -> "Choice":
+    def likeliest(cls, probabilities: np.ndarray) -> Choice:
         return cls(int(probabilities.argmax()) + 1, probabilities)
 
 

@@ -64,7 +64,7 @@ class Vocabulary(WithoutCaches):
     @classmethod
     def from_counts(
         cls, entries: Iterable[TokenCount], min_count: int, spelling: Spelling = ORIGINAL_SPELLING
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """Give ids as the original does, and one sense to each token. The order of the entries breaks ties."""
         listed = with_special_tokens(entries, spelling)
         tokens = [token for token, _ in listed]
@@ -83,27 +83,27 @@ class Vocabulary(WithoutCaches):
             [tokens[line] for line in kept], [counts[line] for line in kept], [1] * len(kept), shadowed, spelling
         )
 
-    def with_tokens(self, counts: Mapping[str, int]) -> "Vocabulary":
+    def with_tokens(self, counts: Mapping[str, int]) -> Vocabulary:
         """Append tokens with one sense each. No id changes."""
         n_senses = self.n_senses + [1] * len(counts)
         return replace(self, tokens=[*self.tokens, *counts], counts=[*self.counts, *counts.values()], n_senses=n_senses)
 
-    def with_senses_by_count(self, min_count: int, n_senses: int) -> "Vocabulary":
+    def with_senses_by_count(self, min_count: int, n_senses: int) -> Vocabulary:
         return replace(self, n_senses=[n_senses if count >= min_count else 1 for count in self.counts])
 
-    def with_senses(self, n_senses: Mapping[str, int]) -> "Vocabulary":
+    def with_senses(self, n_senses: Mapping[str, int]) -> Vocabulary:
         """Set the senses of some tokens. As in the original, an unknown one gives its number to <UNK>."""
         by_id = {self.id(token): n for token, n in n_senses.items()}
         return replace(self, n_senses=[by_id.get(index, n) for index, n in enumerate(self.n_senses)])
 
-    def undescribed(self, words: Container[str]) -> "Vocabulary":
+    def undescribed(self, words: Container[str]) -> Vocabulary:
         """With nothing said about these words' senses but their number."""
         kept: dict[str, Any] = {}
         for name in _DESCRIPTIONS:
             kept[name] = {word: said for word, said in getattr(self, name).items() if word not in words}
         return replace(self, **kept)
 
-    def described_as(self, other: "Vocabulary") -> "Vocabulary":
+    def described_as(self, other: Vocabulary) -> Vocabulary:
         """With all that another says about senses, beside what this one says."""
         return replace(self, **{name: getattr(self, name) | getattr(other, name) for name in _DESCRIPTIONS})
 

@@ -103,7 +103,7 @@ def _has_fused_kernel(device: torch.device) -> bool:
         try:
             for skip in False, True:
                 update([(parameter, m, v)], 0.1, BETA2, parameter.new_tensor(2), torch.tensor(skip, device=device))
-        except (AttributeError, ImportError, RuntimeError, TypeError):
+        except AttributeError, ImportError, RuntimeError, TypeError:
             return False
         results.append(torch.stack([parameter, m, v]))
     return torch.allclose(results[0], results[1])

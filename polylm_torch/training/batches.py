@@ -32,7 +32,7 @@ class Batches:
         self.start, self.end, self.pad = vocabulary.frame_ids
         self.masker = Masker(vocabulary, options)
 
-    def stream(self, position: Position = (0, 0)) -> Generator[tuple[Batch, Position], None, None]:
+    def stream(self, position: Position = (0, 0)) -> Generator[tuple[Batch, Position]]:
         """Batches from `position` on, each with the position that follows it."""
         first_pool, skipped = position
         with ThreadPoolExecutor(1) as worker:  # one pool ahead, so that a GPU never waits for it

@@ -54,7 +54,7 @@ class Job:
     workers: int = 0  # processes that prepare the text; 0 is one a core
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> "Job":
+    def checked(cls, values: Mapping[str, Any]) -> Job:
         """From values by their flags' names. Those that are None were not given."""
         given = {name: _converted(name, value) for name, value in values.items() if value is not None}
         for name, least in ("steps", 1), ("accumulate", 1), ("stages", 1), ("seed", 0):
@@ -90,7 +90,7 @@ class Job:
                 words += f"--{name}", ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         return shlex.join(words)
 
-    def continuing(self, source: Path, version: int | None = None) -> "Job":
+    def continuing(self, source: Path, version: int | None = None) -> Job:
         """The job that trains a copy of `source` in the same way, in a new folder."""
         job = replace(self, init_from=str(source), checkpoint_version=version, preset=None, steps=self.steps or 1000)
         vocab_path = None if locate.is_ours(source) else self.vocab_path

@@ -1,3 +1,5 @@
+import bz2
+import gzip
 from dataclasses import replace
 
 import numpy as np
@@ -39,11 +41,24 @@ def test_the_ablations_cannot_go_back(polylm, tmp_path, ablation):
     assert not (tmp_path / "tf").exists()
 
 
+def read_word2vec(path):
+    vectors = {}
+    with {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix, open)(path, "rb") as file:
+        n_keys, width = map(int, file.readline().split())
+        for _ in range(n_keys):
+            key = b"".join(iter(lambda: file.read(1), b" ")).decode().lstrip("\n")
+            if ".bin" in path.name:
+                vectors[key] = np.frombuffer(file.read(4 * width), "<f4")
+            else:
+                vectors[key] = np.array(file.readline().split(), np.float32)
+        assert not file.read().strip()
+    return vectors
+
+
 @pytest.mark.parametrize("name", ["senses.txt", "senses.txt.gz", "senses.bin", "senses.bin.gz", "senses.vec.bz2"])
-def test_gensim_loads_the_sense_vectors_as_their_name_says(polylm, tmp_path, name):
-    models = pytest.importorskip("gensim.models")
+def test_sense_vectors_are_in_word2vecs_format_as_their_name_says(polylm, tmp_path, name):
     assert polylm("export", TOY, "--format", "word2vec", tmp_path / name).status == 0
-    vectors = models.KeyedVectors.load_word2vec_format(tmp_path / name, binary=".bin" in name)
+    vectors = read_word2vec(tmp_path / name)
     assert len(vectors) == 321 - 5
     for sense in polylm_torch.load(TOY).senses("plant"):
         np.testing.assert_array_equal(vectors[f"plant#{sense.number}"], sense.vector)

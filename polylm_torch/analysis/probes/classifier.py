@@ -64,7 +64,7 @@ class Classifiers(nn.Module):
         return (torch.cat(scores) + self.bias).permute(1, 2, 0)
 
     @torch.enable_grad()
-    def learn(self, train: Examples, seed: int) -> "Classifiers":
+    def learn(self, train: Examples, seed: int) -> Classifiers:
         generator = torch.Generator().manual_seed(seed)
         n_steps = max(_LEAST_STEPS, _EPOCHS * len(train.labels) // _BATCH)
         of_mix = list(self.mix.parameters()) if self.mix else []

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from scipy.stats import spearmanr
@@ -16,8 +15,6 @@ from polylm_torch.event_model.model import FitQuestion
 from polylm_torch.event_model.roles import role_named
 from polylm_torch.inference.fillers import Filled
 from polylm_torch.inference.fit import Event
-
-T = TypeVar("T")
 
 _RATINGS = Columns(("verb", "noun", "role", "score"), (), {"filler": "noun", "rating": "score"})
 _PAIRS = Columns(("agent", "verb", "cong_patient", "incong_patient"), (), {})  # Bicknell's
@@ -159,7 +156,7 @@ def _coverage(by_model: Mapping[str, np.ndarray]) -> list[str]:
     return remarks
 
 
-def _read(path: Path, columns: Columns, options: ProbeOptions, parse: Callable[[Cells], T]) -> list[T]:
+def _read[T](path: Path, columns: Columns, options: ProbeOptions, parse: Callable[[Cells], T]) -> list[T]:
     parsed: list[T] = []
     for row in read_rows(path, columns, options.encoding):
         try:

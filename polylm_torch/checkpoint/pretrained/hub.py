@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import TypeVar
 
 from polylm_torch.checkpoint.locate import (
     CONFIG_FILE,
@@ -27,8 +26,6 @@ log = logging.getLogger(__name__)
 _NAME = re.compile(r"hf://([\w.-]+(?:/[\w.-]+)?)/?(?:@([\w.-]+|refs/pr/\d+))?")
 _PATIENCE_SECONDS = 20  # for an answer that holds no file
 _CONVERTER = "SFconvertbot"  # the Hub's own account, which offers safetensors in pull requests
-
-T = TypeVar("T")
 
 
 def fetch(name: str, may_download: bool = True, needed: Collection[str] = ()) -> Path:
@@ -120,7 +117,7 @@ def _require_answer(name: str) -> None:
         _asked(lambda: list_repo_files(repository, revision=revision), name)
 
 
-def _asked(question: Callable[[], T], name: str) -> T | None:
+def _asked[T](question: Callable[[], T], name: str) -> T | None:
     """The Hub's answer, or None if that is an error: if it matters, a download will meet it too."""
     answers: SimpleQueue[T | None] = SimpleQueue()
 

@@ -40,7 +40,7 @@ class Contextualiser(nn.Module, ABC):
         """Set what it would take long to learn. Returns how many leading dimensions the input must leave at 0."""
         return 0
 
-    def start_from(self, other: "Contextualiser", gain: float) -> None:
+    def start_from(self, other: Contextualiser, gain: float) -> None:
         """Copy another's first layers, and where possible multiply the output by `gain`."""
         self.load_state_dict(other.state_dict(), strict=False)
 

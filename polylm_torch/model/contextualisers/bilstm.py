@@ -18,7 +18,7 @@ class Cells(nn.LSTM):
     def reset_parameters(self) -> None:
         """Left to `BiLstm.initialise`, since this would draw from the global generator."""
 
-    def train(self, mode: bool = True) -> "Cells":
+    def train(self, mode: bool = True) -> Cells:
         """It stays in training mode, outside which cuDNN gives no gradient. It has no dropout of its own."""
         return self
 

@@ -14,7 +14,7 @@ Where the speed on a CPU comes from:
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -26,10 +26,10 @@ from polylm_torch.model.ops.cpu import forks as forks  # which makes forking saf
 
 PLAIN_ONLY = bool(os.environ.get("POLYLM_PLAIN_OPS"))
 
-Operation = TypeVar("Operation", bound=Callable[..., Any])
 
-
-def _either(formula: Operation, kernel: Operation, when_compiled: Operation | None = None) -> Operation:
+def _either[Operation: Callable[..., Any]](
+    formula: Operation, kernel: Operation, when_compiled: Operation | None = None
+) -> Operation:
     def operation(x: Tensor, *rest: Any) -> Any:
         if torch.compiler.is_compiling():
             return (when_compiled or formula)(x, *rest)

@@ -3,6 +3,8 @@
 The weights are Matthew Honnibal's `trontagger-0.1.0`, from textblob-aptagger 0.2.0, under the LICENSE beside them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -20,7 +22,7 @@ def tag(words: Sequence[str], doubted: int | None = None) -> list[str]:
 
 
 @cache
-def _perceptron() -> "Perceptron":
+def _perceptron() -> Perceptron:
     from polylm_torch.text.tagger import perceptron  # not before it is needed, since it imports NumPy
 
     return perceptron.Perceptron(perceptron.read_weights())

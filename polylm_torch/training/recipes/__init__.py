@@ -1,5 +1,7 @@
 """The ways to train, by the name that `--preset` takes. They are imported when used, so that --help is instant."""
 
+from __future__ import annotations
+
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -16,7 +18,7 @@ RECIPES = {
 }
 
 
-def recipe_named(name: str | None) -> "Recipe":
+def recipe_named(name: str | None) -> Recipe:
     if name and name not in RECIPES:
         raise InputError(f"the recipe is one of {', '.join(RECIPES)}, not {name!r}")
     return resolve_name(RECIPES[name or "paper"])

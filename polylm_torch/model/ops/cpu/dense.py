@@ -41,5 +41,5 @@ def has_fused_kernel(dtype: torch.dtype) -> bool:
     x = torch.linspace(-1, 1, 64, dtype=dtype).view(8, 8)
     try:
         return torch.allclose(_fused(x, x, x[0], "gelu", "tanh"), plain.linear_gelu(x, x, x[0]), atol=0.05)
-    except (AttributeError, RuntimeError, TypeError):
+    except AttributeError, RuntimeError, TypeError:
         return False
