@@ -39,7 +39,7 @@ def test_a_call_has_real_types_and_explains_itself(name):
     assert re.findall(r"^    \**(\w+):", text.partition("Raises:")[0], re.MULTILINE) == [
         argument for argument in signature.parameters if argument != "self"
     ]
-    assert "Raises:" in text and ("Returns:" in text or signature.return_annotation is None)
+    assert "Raises:" in text and ("Returns:" in text or signature.return_annotation in (None, "None"))
 
 
 @pytest.mark.parametrize(

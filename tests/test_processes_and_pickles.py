@@ -50,6 +50,7 @@ assert torch.get_num_threads() == 2
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_forked_children_train_after_their_parent_has(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "2"}
     status, _, err = finish(start("-c", FORKS, tmp_path, env=environment))

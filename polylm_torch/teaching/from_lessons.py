@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from polylm_torch.errors import InputError
 from polylm_torch.induction.from_text import with_senses
@@ -113,16 +114,7 @@ def _learn(
 ) -> _Learned:
     numbers = defaultdict(lambda: NO_SENSE, {name_key(name): number for number, name in enumerate(names, 1)})
     occurrences = _occurrences(course)
-    r, meanings = read(occurrences)
-    senses = [numbers[name_key(lesson.name)] for lesson in course.lessons] + [NO_SENSE] * len(course.unlabelled)
-    is_firm = [lesson.is_firm for lesson in course.lessons] + [False] * len(course.unlabelled)
-    # An inherited sense's centre stands for it, as one more row that was left.
-    for name, old_number in course.inherited.items():
-        meanings = torch.cat([meanings, _old_centre(model, entry.name, old_number)])
-        r = torch.cat([r, r.mean(0, keepdim=True)])
-        senses.append(numbers[name_key(name)])
-        is_firm.append(False)
-    evidence = Evidence(meanings, torch.tensor(senses), torch.tensor(is_firm))
+    r, evidence = _evidence(model, entry.name, course, numbers, read(occurrences))
     centres, members, is_example, is_faded = fit(evidence, likeness_for(model))
     if faded := [name for name in compress(names, is_faded.tolist()) if number_in(name, entry.name) is not None]:
         log.info("%s is dropped, since its rows have gone to the senses that you named", " and ".join(faded))
@@ -138,14 +130,37 @@ def _learn(
     rule = linear_rule(r[has_sense], members[has_sense])
     new = NewSenses(*rule, centres, substitutes, list(range(len(names))), substitutes, own_names)
 
-    lessons = []
-    for lesson, number, is_member in zip(course.lessons, senses, members, strict=False):
+    spelled = [own or numbered(entry.name, number) for number, own in enumerate(own_names, 1)]
+    kept = _lessons_to_keep(course.lessons, evidence.senses, members, spelled)
+    return _Learned(new, kept, list(compress(occurrences, is_example.tolist())))
+
+
+def _evidence(
+    model: SenseModel, word: str, course: Course, numbers: Mapping[str, int], vectors: Vectors
+) -> tuple[Tensor, Evidence]:
+    """Each row's r, and what is known of it. `numbers` are those of the senses, by the keys of their names."""
+    r, meanings = vectors
+    senses = [numbers[name_key(lesson.name)] for lesson in course.lessons] + [NO_SENSE] * len(course.unlabelled)
+    is_firm = [lesson.is_firm for lesson in course.lessons] + [False] * len(course.unlabelled)
+    # An inherited sense's centre stands for it, as one more row that was left.
+    for name, old_number in course.inherited.items():
+        meanings = torch.cat([meanings, _old_centre(model, word, old_number)])
+        r = torch.cat([r, r.mean(0, keepdim=True)])
+        senses.append(numbers[name_key(name)])
+        is_firm.append(False)
+    return r, Evidence(meanings, torch.tensor(senses), torch.tensor(is_firm))
+
+
+def _lessons_to_keep(lessons: Sequence[Lesson], senses: Tensor, members: Tensor, names: Sequence[str]) -> list[Lesson]:
+    """The firm ones, and a few of those that stayed in their sense."""
+    kept = []
+    for lesson, number, is_member in zip(lessons, senses.tolist(), members, strict=False):
         if number == NO_SENSE:
-            lessons += [lesson] if lesson.is_firm else []
+            kept += [lesson] if lesson.is_firm else []
         elif is_member[number - 1]:
-            name = own_names[number - 1] or numbered(entry.name, number)
-            lessons.append(Lesson(lesson.occurrence, name, draft="" if lesson.is_firm else name))
-    return _Learned(new, _with_few_left(lessons, _LEFT_ROWS_KEPT), list(compress(occurrences, is_example.tolist())))
+            name = names[number - 1]
+            kept.append(Lesson(lesson.occurrence, name, draft="" if lesson.is_firm else name))
+    return _with_few_left(kept, _LEFT_ROWS_KEPT)
 
 
 def _without(course: Course, names: Sequence[str]) -> Course:
@@ -156,7 +171,7 @@ def _without(course: Course, names: Sequence[str]) -> Course:
     return course._replace(lessons=lessons, unlabelled=course.unlabelled + freed)
 
 
-def _old_centre(model: SenseModel, word: str, number: int) -> torch.Tensor:
+def _old_centre(model: SenseModel, word: str, number: int) -> Tensor:
     """[1, M], of a coarse sense."""
     token = model.vocabulary.id(word)
     is_part = torch.tensor(model.vocabulary.groups_of(token)) == number - 1

@@ -54,6 +54,7 @@ def test_the_port_matches_the_live_reference_on_a_half_trained_model():
 @settings(max_examples=2)
 @given(st.data())
 @needs_tensorflow
+@pytest.mark.slow
 def test_parity_holds_for_any_sizes_and_senses(tmp_path_factory, data):
     draw, heads = data.draw, data.draw(st.integers(1, 4))
     checkpoint = random_checkpoint(

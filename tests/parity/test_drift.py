@@ -6,6 +6,7 @@ from tests.helpers import FINISHED, TOY, TOY_CORPUS, needs_tensorflow
 pytestmark = needs_tensorflow
 
 
+@pytest.mark.slow
 def test_the_implementations_agree_more_than_seeds_do(command, tmp_path):
     result = command(main, "--ckpt", TOY, "--corpus", TOY_CORPUS, "--steps", 30, "--json", tmp_path / "drift.json")
     across, *within = json.loads((tmp_path / "drift.json").read_text()).values()

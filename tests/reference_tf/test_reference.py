@@ -10,6 +10,7 @@ tf = pytest.importorskip("tensorflow")
 
 
 @pytest.mark.parametrize("folder, recording", RECORDINGS)
+@pytest.mark.slow
 def test_the_reference_matches_the_original(folder, recording):
     report = run_check(CheckOptions(folder, against=recording, check_reference=True))
     assert report.actual.startswith("reference_tf")

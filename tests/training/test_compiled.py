@@ -28,6 +28,7 @@ def test_padded_batches_take_the_originals_steps(graphs):
     assert report.passed and "compiled" in report.actual and graphs.frame_count, report.text()
 
 
+@pytest.mark.slow
 def test_a_run_compiles_one_graph_for_each_length_and_resumes_exactly(graphs, monkeypatch, train, tmp_path):
     shapes, right = set(), compiled.with_fixed_shape
 

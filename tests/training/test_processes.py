@@ -116,6 +116,7 @@ def test_two_ranks_reproduce_the_originals_two_towers(tmp_path):
     assert status == 0 and "2 ranks" in out and "PASS" in out, out + err
 
 
+@pytest.mark.slow
 def test_two_ranks_stop_on_a_signal_and_one_device_finishes_their_run(train, tmp_path):
     folder, flags = tmp_path / "ranks", [*RUN, "--device=cpu"]
     process = start_training(folder, *flags, "--steps=100000", "--gpus=0,1")
@@ -130,6 +131,7 @@ def test_two_ranks_stop_on_a_signal_and_one_device_finishes_their_run(train, tmp
 
 
 @pytest.mark.parametrize("towers", [1, 3])
+@pytest.mark.slow
 def test_two_ranks_share_out_any_number_of_towers(train, tmp_path, towers):
     flags = *RUN, "--device=cpu", "--steps=6"
     train("alone", *flags, f"--accumulate={towers}")

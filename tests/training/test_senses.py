@@ -56,6 +56,7 @@ def test_the_quick_recipe_separates_topics_where_the_papers_does_not(train, poly
 
 
 @pytest.mark.parametrize("stop_at", [30, 97, 98])
+@pytest.mark.slow
 def test_a_quick_run_resumes_exactly_on_either_side_of_the_split(train, tmp_path, stop_at):
     flags = "--preset=quick", *TINY, "--steps=100", "--save_every=1", "--keep=0"
     train("straight", *flags)
