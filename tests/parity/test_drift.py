@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from parity.drift import main
 from tests.helpers import FINISHED, TOY, TOY_CORPUS, needs_tensorflow
 
