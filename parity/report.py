@@ -119,7 +119,8 @@ class Report:
         if self.failure:
             return f"FAIL: {self.failure}"
         caught = f", and all {len(self.faults)} planted faults were caught" if self.faults else ""
-        return f"PASS: all {len(self.checks):,} checks are within their bounds{caught}"
+        doubt = ". The corpus did not verify the vocabulary." if self.corpus and not self.corpus.predicts_well else ""
+        return f"PASS: all {len(self.checks):,} checks are within their bounds{caught}{doubt}"
 
 
 def _bound(check: Check) -> str:

@@ -30,8 +30,13 @@ def run(args: Namespace) -> None:
     bands = {**result.bands(), "all": float(result.overlap.mean())}
     print(table(["frequency rank", "overlap (%)"], [[band, percent(overlap)] for band, overlap in bands.items()]))
     if result.moved_most:
-        print("\nmoved most, with the nearest neighbours in each model:")
+        print("\nmoved most, with their overlap, and for each model the neighbours that it does not share:")
     for word in result.moved_most:
-        nearest = " | ".join(" ".join(neighbours[:4]) for neighbours in result.nearest(word))
+        nearest = " | ".join(" ".join(own[:4]) for own in _without_shared(result.nearest(word)))
         print(printable(f"{word:16}{result.overlap[result.words.index(word)]:4.0%}  {nearest}"))
     write_figures(args.json, result.figures())
+
+
+def _without_shared(by_model: list[list[str]]) -> list[list[str]]:
+    shared = set.intersection(*map(set, by_model))
+    return [[word for word in neighbours if word not in shared] for neighbours in by_model]

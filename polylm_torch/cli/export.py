@@ -42,5 +42,5 @@ def run(args: Namespace) -> None:
     if options:
         flags = shlex.join([f"--flagfile={args.destination / 'flags'}", f"--model_dir={args.destination}"])
         rate = "its own schedule" if options.anneal_lr else f"a constant rate of {options.learning_rate:g}"
-        print(f"The original goes on to step {options.n_batches:,} at {rate} with:")
+        print(f"In a clone of the original, this trains on prepared text up to step {options.n_batches:,}, at {rate}:")
         print(f"  python train.py {flags} --corpus_path=FILE")

@@ -8,6 +8,7 @@ the word's other senses has been stretched.
 
 from __future__ import annotations
 
+import logging
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from polylm_torch.cli.output import printable, write_figures
 
 if TYPE_CHECKING:
     from polylm_torch.api.senses import ListedSense
+
+log = logging.getLogger(__name__)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,6 +43,7 @@ def run(args: Namespace) -> None:
         examples=args.examples,
         **arguments.text_options(args),
     )
+    log.info("each sense, with its share of the word's uses, its substitutes, and the senses that are near it:")
     print(printable("\n\n".join(map(_describe, by_word))))
     if args.json:
         write_figures(args.json, [listed.figures() for senses in by_word for listed in senses])

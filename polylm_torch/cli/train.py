@@ -125,7 +125,11 @@ def run(args: Namespace) -> int:
     if len(args.gpus) > 1 and not under_torchrun():
         return ranks.launch(len(args.gpus), args.command_line)
     args.before_opening()
-    outcome = train(job, _noting_signals)
+    try:
+        outcome = train(job, _noting_signals)
+    except KeyboardInterrupt:  # while no steps are being taken
+        log.warning("stopped; the same command goes on from the last checkpoint, or else starts again")
+        raise
     if outcome.stopped_by:
         log.warning("%s", f"stopped at step {outcome.global_step:,}; the same command resumes")
         return 128 + outcome.stopped_by

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import islice
 
 import torch
 
@@ -52,7 +53,7 @@ def grow(checkpoint: Checkpoint, job: Job, device: torch.device) -> Checkpoint:
 
     model = checkpoint.model
     if wanted := _with_senses_to_gain(model, wanted, job):
-        log.info("finding new senses for %d words in the corpus", len(wanted))
+        log.info("finding new senses for %d words in the corpus: %s", len(wanted), " ".join(islice(wanted, 10)))
         corpus = open_corpus(job.corpus_path, model, job.cache / "corpus")
         checkpoint = _with_moments(checkpoint, induce_senses(model.on(device), corpus, wanted, seed, only_add=True))
     return checkpoint

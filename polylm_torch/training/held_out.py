@@ -53,7 +53,7 @@ def choose_held_out(job: Job, checkpoint: Checkpoint, run: Run, corpus: Corpus) 
     elif run.set_aside:
         text = corpus.divided(run.set_aside)[1]
         options = replace(options, batch_size=_ROWS)
-        describe_corpus("held out from its end", text, model)
+        describe_corpus("held out from the end of the corpus", text, model)
     elif run.is_continued:
         text = corpus
         options = replace(options, batch_size=_ROWS)

@@ -28,8 +28,7 @@ def reason_to_restart(
     """Why the schedule cannot usefully carry a run to `last_step`, or None if it can."""
     end = restart.start + restart.steps if restart else options.n_batches
     if last_step > end:
-        name = "the end of the last continuation" if restart else "n_batches"
-        return f"step {last_step:,} is past {name} ({end:,})"
+        return f"it ends at step {end:,}, and this run at {last_step:,}"
     warm_from = restart.start + restart.warmup_steps if restart else options.lr_warmup_steps
     if global_step + 1 >= warm_from and _rate_factor(options, global_step + 1, restart) < 0.1:
         return "annealing has left under a tenth of learning_rate"

@@ -63,7 +63,7 @@ class Stage:
         if (last_step == run.last_step and not lacks_moments) or last_step <= step:
             return state, last_step
         if reason := reason_to_restart(options, step, last_step, restart):
-            reason = f"the schedule is used up: {reason}"
+            reason = f"the model's schedule is used up: {reason}"
         elif lacks_moments:
             reason = "without Adam's moments the schedule's own rate would jolt the model"
         else:
@@ -73,7 +73,7 @@ class Stage:
             options = replace(options, learning_rate=min(options.learning_rate, max(CONTINUING_RATE, present_rate)))
         restart = Restart(step, last_step - step)
         log.info(
-            "%s. Warming up over %d steps to a rate of %g (--learning_rate), then decaying linearly.",
+            "%s. A new one warms up over %d steps to a rate of %g, and decays linearly. --learning_rate sets another.",
             *(reason, restart.warmup_steps, options.learning_rate),
         )
         return replace(state, options=options, restart=restart), last_step

@@ -38,3 +38,9 @@ def test_several_models_are_averaged_over_pairs_and_shown_by_band(compared, poly
     assert three["overlap"] == pytest.approx((2 * two["overlap"] + 1) / 3) and two["overlap"] < 0.9
     assert list(two["bands"]) == ["1-100", "101-299"]
     assert polylm("compare", TOY).refused("two models")
+
+
+def test_a_word_that_moved_is_shown_by_the_neighbours_that_differ(polylm):
+    *_, line = polylm("compare", TOY, FINISHED, "--moved=200").out.splitlines()
+    first, second = line.partition("%")[2].split("|")
+    assert first.split() and not set(first.split()) & set(second.split())
