@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     bands = {**result.bands(), "all": float(result.overlap.mean())}
     print(table(["frequency rank", "overlap (%)"], [[band, percent(overlap)] for band, overlap in bands.items()]))
     if result.moved_most:
-        print("\nmoved most, with their overlap, and for each model the neighbours that it does not share:")
+        print("\nmoved most, with their overlap, and for each model in turn the neighbours that it does not share:")
     for word in result.moved_most:
         nearest = " | ".join(" ".join(own[:4]) for own in _without_shared(result.nearest(word)))
         print(printable(f"{word:16}{result.overlap[result.words.index(word)]:4.0%}  {nearest}"))

@@ -74,7 +74,8 @@ def console() -> int:
         reuse_freed_memory()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = main()
-    gc.freeze()  # or Python would search all of torch for cycles as it exits
+    if "triton" not in sys.modules:  # which would report its frozen objects as leaks
+        gc.freeze()  # or Python would search all of torch for cycles as it exits
     return status
 
 

@@ -84,7 +84,12 @@ def configure(parser: ArgumentParser) -> None:
         help="each is one corpus, as a file or a folder; or a table of documents or usages, or a DWUG folder",
     )
     arguments.add_words(parser)
-    add("--frequent", type=int, metavar="N", help="also the N commonest content words (100, if none are listed)")
+    add(
+        "--frequent",
+        type=int,
+        metavar="N",
+        help="also the N commonest content words, not counting their use as names (100, if none are listed)",
+    )
     add("--sample", type=int, metavar="N", help="occurrences of a word in a group (all; 100 if no words are listed)")
     add("--induce", action="store_true", default=None, help="make all the words' senses from these sources")
     add("--group_column", metavar="NAME", help="whose values are the groups, or the dates; `file` for files' names")

@@ -52,10 +52,11 @@ def _difference(usage: WordUsage, comparison: Comparison) -> str:
         remedy = "--granularity fine" if usage.origin == "induced" else "--induce"
         sentences.append(f"A meaning that has no sense of its own would look the same, and {remedy} may find one.")
     if len(usage.senses) > 1 and usage.verdict != "no evidence":
-        sentences += _about_shift(usage, usage.shift, is_ordered=bool(comparison.timeline))
+        sentences += _about_shift(usage, usage.shift, comparison)
     step = usage.largest_step
     if step and len(usage.steps) > 1 and usage.verdict == "senses":
-        largest = f"The largest single step is from {step.before} to {step.after}: {_size(step.shift)}."
+        before, after = _in_full([step.before, step.after], comparison)
+        largest = f"The largest single step is from {before} to {after}: {_size(step.shift)}."
         sentences.append(largest if step.shift.interval[0] > 0 else "No step from one group to the next is sure alone.")
     if usage.verdict == "no evidence" and usage.n_labelled < sum(usage.found.values()):
         sentences.append("A larger --sample might.")
@@ -63,7 +64,9 @@ def _difference(usage: WordUsage, comparison: Comparison) -> str:
         sentences.append("The model is unsure of most of its occurrences, so trust the senses little.")
     untested = [group for group, n in usage.documents.items() if n and group not in usage.judged]
     if usage.judged and untested:
-        sentences.append(f"Too few documents have it for the test to include {_some(untested, 5)}.")
+        sentences.append(
+            f"The test leaves out {_some(_in_full(untested, comparison), 5)}, where too few documents have it."
+        )
     return " ".join(sentences)
 
 
@@ -78,7 +81,7 @@ def notes(comparison: Comparison) -> list[str]:
     if without := [usage.word for usage in words if usage.origin == "none"]:
         notes.append(f"These have no senses in the model, and were given none: {_some(without)}.")
     if with_new := [usage.word for usage in words if _may_have_a_new_meaning(usage)]:
-        notes.append(f"Many occurrences of these have none of their senses, so try --induce: {_some(with_new)}.")
+        notes.append(f"Many uses of these words fit none of their senses, so try --induce: {_some(with_new)}.")
     if comparison.absent:
         notes.append(f"These do not occur: {_some(comparison.absent)}.")
     if comparison.sample and any(max(usage.found.values()) > comparison.sample for usage in words):
@@ -86,6 +89,10 @@ def notes(comparison: Comparison) -> list[str]:
     if (n_tested := sum(usage.p is not None for usage in words)) > 1:
         n = sum(usage.significant for usage in words)
         notes.append(f"{n:,} of {n_tested:,} words differ significantly, at a false discovery rate of {LEVEL:.0%}.")
+    if len(words) > 1 and any(usage.significant for usage in words):
+        notes.append(
+            "Where `senses` differ, their shares shifted. With `topics` they held still, and `usage` could be either."
+        )
     if len(comparison.groups) > 1:
         notes += _about_timeline(comparison) + _about_small_groups(comparison)
     if comparison.undated:
@@ -135,14 +142,14 @@ def _why_not_judged(usage: WordUsage) -> str:
     )
 
 
-def _about_shift(usage: WordUsage, shift: Shift, is_ordered: bool) -> list[str]:
-    sentences = [f"{_sides(shift, is_ordered)}, the shift is {_size(shift)}."]
+def _about_shift(usage: WordUsage, shift: Shift, comparison: Comparison) -> list[str]:
+    sentences = [f"{_sides(shift, comparison)}, the shift is {_size(shift)}."]
     for verb, numbers in ("rose", shift.gained), ("fell", shift.lost):
         for number in numbers:
             index = usage.index_of(number)
             name = _called(usage.senses[index])
             before, after = shift.shares_before[index], shift.shares_after[index]
-            if is_ordered:
+            if comparison.timeline:
                 sentences.append(f"{name} {verb} from {before:.0%} to {after:.0%}.")
             else:
                 sentences.append(f"{name} has {after:.0%} in {shift.after[0]}, and {before:.0%} elsewhere.")
@@ -156,18 +163,22 @@ def _called(sense: SenseInUse) -> str:
     return f"Sense #{sense.number} ({description})" if description else f"Sense #{sense.number}"
 
 
-def _sides(shift: Shift, is_ordered: bool) -> str:
-    last, first = shift.before[-1], shift.after[0]
+def _in_full(groups: list[str], comparison: Comparison) -> list[str]:
+    return list(map(comparison.timeline.in_full, groups)) if comparison.timeline else groups
+
+
+def _sides(shift: Shift, comparison: Comparison) -> str:
+    last, first = _in_full([shift.before[-1], shift.after[0]], comparison)
     if len(shift.before) == len(shift.after) == 1:
-        return f"Between {last} and {first}"
-    if is_ordered:
+        return f"Comparing {last} with {first}"
+    if comparison.timeline:
         return f"With the groups divided between {last} and {first}"
     return f"Between the other groups and {first}"
 
 
 def _size(shift: Shift) -> str:
     low, high = shift.interval
-    return f"{shift.size:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+    return f"{shift.size:.0%} (interval {100 * low:.0f} to {100 * high:.0f})"
 
 
 def _some(names: Sequence[str], most: int = 20) -> str:

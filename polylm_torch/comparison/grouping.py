@@ -31,6 +31,14 @@ class NoGroupError(Exception):
 class Timeline(NamedTuple):
     times: dict[str, float]  # of each group that has a date, in order
     usual_step: float
+    years: int | None = None  # of each group, where those are periods named by their first
+
+    def in_full(self, group: str) -> str:
+        """A period's name alone would pass for one year."""
+        first = self.times.get(group, 0)
+        if first <= 0 or not self.years or self.years == 1:
+            return group
+        return f"{group}-{int(first) + self.years - 1}"
 
     def in_order(self, groups: Iterable[str]) -> list[str]:
         """Those that have no date come last."""
@@ -109,7 +117,7 @@ class Grouping:
             return None
         times = sorted(by_time)
         usual_step = self.every or median(later - earlier for earlier, later in pairwise(times))
-        return Timeline({by_time[time]: time for time in times}, usual_step)
+        return Timeline({by_time[time]: time for time in times}, usual_step, self.every)
 
     def _period_of(self, date: str) -> str:
         needs_days = any(cut != Day(cut.year) for cut in self.cuts)

@@ -30,11 +30,13 @@ class EventData:
     def of(cls, events: Iterable[Fillers], most_words: int) -> EventData:
         """The split is the same for every seed, so that runs can be compared."""
         all_words, rows = _numbered(events)
-        if len(rows) < LEAST_EVENTS:
+        if not len(rows):
             raise InputError(
-                f"the data has {len(rows)} events with two roles or more, and at least {LEAST_EVENTS} are needed. "
+                "the data has no event with two roles or more. "
                 f"CoNLL-U needs its UPOS, HEAD and DEPREL, and a table needs some of the columns {', '.join(ROLES)}"
             )
+        if len(rows) < LEAST_EVENTS:
+            raise InputError(f"the data has {len(rows)} events with two roles or more, and {LEAST_EVENTS} are needed")
         rows = np.random.default_rng(0).permutation(rows)
         n_held_out = min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(rows)))
         training = rows[n_held_out:]

@@ -55,12 +55,12 @@ class EventModel:
         return spelled(word) in self._ids
 
     @torch.no_grad()
-    def fillers(self, role: str, n: int = 10, **event: str) -> dict[str, float]:
+    def fillers(self, role: str, top: int = 10, **event: str) -> dict[str, float]:
         """A role's likeliest fillers, as in `fillers("patient", verb="eat", agent="child")`.
 
         Args:
             role: `verb`, `agent`, `patient`, `location`, `time`, `manner` or `other`, or PropBank's name for one.
-            n: How many to give.
+            top: How many to give.
             **event: The words in the other roles.
 
         Returns:
@@ -69,12 +69,12 @@ class EventModel:
         Raises:
             InputError: If a word or a role is unknown, or the event has that role already.
         """
-        require_whole("n", n, least=1)
-        role = role_named(role)
+        require_whole("top", top, least=1)
+        role = self._trained_role(role)
         contexts = self._contexts([self._checked(event, without=role)])
         p = self.network.word_scores(contexts, self._tensor([ROLES.index(role)]))[0].softmax(0)
         p[UNKNOWN] = -1
-        best = p.topk(min(n, len(self._ids)))
+        best = p.topk(min(top, len(self._ids)))
         return {self.words[index]: chance for chance, index in zip(best[0].tolist(), best[1].tolist(), strict=True)}
 
     @torch.no_grad()
@@ -93,7 +93,7 @@ class EventModel:
         """
         others = self._checked(event)
         scores = self.network.role_scores(self._contexts([others]), self._tensor([self._id(word)]))[0]
-        free = [index for index, role in enumerate(ROLES) if role not in others]
+        free = [index for index, role in enumerate(ROLES) if role not in others and self.report.by_role[role]]
         chances = zip((ROLES[index] for index in free), scores[free].softmax(0).tolist(), strict=True)
         return dict(sorted(chances, key=lambda pair: -pair[1]))
 
@@ -114,16 +114,16 @@ class EventModel:
         """
         if isinstance(fillers, str):
             raise InputError(f"expected a list of words, not the single string {fillers!r:.40}")
-        role = role_named(role)
+        role = self._trained_role(role)
         others = self._checked({"verb": verb, "agent": agent} if agent else {"verb": verb}, without=role)
         nouns = [self.words[self._id(filler)] for filler in fillers]
         return self.fit_scores([FitQuestion(role, noun, others) for noun in nouns])
 
     @torch.no_grad()
     def fit_scores(self, questions: Sequence[FitQuestion]) -> np.ndarray:
-        """NaN where a word is unknown."""
+        """NaN where a word is unknown, or a role was never seen."""
         scores = np.full(len(questions), math.nan)
-        known = [n for n, x in enumerate(questions) if all(word in self for word in (x.filler, *x.others.values()))]
+        known = [number for number, question in enumerate(questions) if self._can_answer(question)]
         for start in range(0, len(known), _AT_ONCE):
             numbers = known[start : start + _AT_ONCE]
             some = [questions[number] for number in numbers]
@@ -148,8 +148,18 @@ class EventModel:
             raise InputError(f"unknown word: {word!r:.40} is not in the event model's vocabulary of lemmas")
         return self._ids[spelled(word)]
 
+    def _trained_role(self, name: str) -> str:
+        role = role_named(name)
+        if not self.report.by_role[role]:
+            raise InputError(f"none of this model's events had the role {role}")
+        return role
+
+    def _can_answer(self, question: FitQuestion) -> bool:
+        event = {question.role: question.filler, **question.others}
+        return all(self.report.by_role[role] and word in self for role, word in event.items())
+
     def _checked(self, event: Fillers, without: str | None = None) -> Fillers:
-        named = {role_named(role): word for role, word in event.items()}
+        named = {self._trained_role(role): word for role, word in event.items()}
         if not named:
             raise InputError("give at least one word of the event, as in verb='eat'")
         if len(named) < len(event) or without in named:

@@ -1,5 +1,6 @@
 """Events from users' files: CoNLL-U, or tables with a column for each role."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,8 @@ from polylm_torch.event_model.dependencies import Parse, ParsedWord
 from polylm_torch.event_model.propbank import has_frames, labelled_events
 from polylm_torch.event_model.roles import ROLE_ALIASES, ROLES, Fillers, spelled
 from polylm_torch.files import ending_of, read_lines
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = Columns(("verb",), ROLES[1:], ROLE_ALIASES)
 _LINES_JUDGED = 100
@@ -54,9 +57,14 @@ def _is_treebank(path: Path) -> bool:
 
 
 def _of_table(rows: Iterable[Row], file: str) -> Iterator[Fillers]:
-    for row in rows:
+    for index, row in enumerate(rows):
         if not row.readings:
-            raise InputError(f"{row_name(file, row.number)}: {row.fault}")
+            kind = InputError if row.names or index else HeaderError  # prose can start with a bracket, as JSON does
+            raise kind(f"{row_name(file, row.number)}: {row.fault}")
+        if not index and (others := [name for column, name in row.names.items() if column not in ROLES]):
+            log.warning(
+                "these columns of %s are no roles, and are left out: %s", file or "the table", ", ".join(others)
+            )
         yield {role: spelled(cell) for role, cell in row.readings[0].items() if role in ROLES}
 
 

@@ -12,6 +12,8 @@ from polylm_torch.text.words import UNSPACED, WORD
 
 _MOST_FORMS = 500_000  # that are counted at a time
 _MOST_RUNS = 100_000
+# The tagger takes these for adjectives, or WordNet lists them, but nobody asks about their senses.
+_ENGLISH_FUNCTION_WORDS = {"few", "less", "many", "more", "most", "much", "not", "now", "other", "own", "same", "such"}
 
 
 class WordCounts:
@@ -70,4 +72,6 @@ def frequent_words(counts: Counter[str], n: int, least: int, language: str) -> l
     if not stop_words(language):
         raise InputError(f"there is no list of stop words for the language {language!r}; name words with --words")
     common = (word for word, count in counts.most_common() if count >= least)
+    if language == "en":
+        common = (word for word in common if word not in _ENGLISH_FUNCTION_WORDS)
     return list(islice(content_words(common, language), n))

@@ -46,7 +46,7 @@ def test_it_says_what_changed_and_when(model, by_decade):
     assert (rock.shift.size, rock.shift.gained, rock.shift.lost) == (1, [music], [stone])
     assert [step.after for step in rock.steps] == ["1910", "1930", "1940", "1950", "1960", "1980"]
     assert rock.largest_step.change == max(step.change for step in rock.steps)
-    assert "The largest single step is from 1940 to 1950" in by_decade.findings["rock"]
+    assert "The largest single step is from 1940-1949 to 1950-1959" in by_decade.findings["rock"]
     assert rock.q == pytest.approx(2 * rock.p)
 
 

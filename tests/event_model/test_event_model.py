@@ -175,6 +175,7 @@ def test_bad_vectors_are_refused(tmp_path, content, cause):
         (lambda model: model.fit("eat", "patient", ["granite"]), "unknown word: 'granite'"),
         (lambda model: model.fillers("topic", verb="eat"), "a role is one of"),
         (lambda model: model.fillers("agent", agent="child"), "given twice"),
+        (lambda model: model.fillers("time", verb="eat"), "had the role time"),
         (lambda model: model.roles("child"), "at least one word"),
         (lambda model: polylm_torch.events(made_up(5)), "has 5 events"),
         (lambda model: polylm_torch.events(made_up(), role_vectors="sum"), "role_vectors is"),
@@ -207,7 +208,7 @@ def test_probe_fit_scores_it_alone_and_with_a_language_model(polylm, folder, mod
     toy = polylm_torch.load(TOY)
     both = polylm_torch.probe(toy, "fit", ratings, events=folder)
     assert list(both.scores) == ["model", "events", "combined"]
-    assert (both.facts["scored"], both.facts["scored_by_events"]) == (4, 3)
+    assert [both.facts[x] for x in ("scored", "scored_by_events", "scored_by_both")] == [4, 3, 3]
     expected = [toy.fit(verb, role, [noun])[0] for verb, noun, role, _ in rows]
     for index, (verb, noun, role, _) in enumerate(rows[:3]):
         expected[index] += EVENT_WEIGHT * (model.fit(verb, role, [noun])[0] + math.log(len(model.words)))
@@ -218,3 +219,12 @@ def test_probe_fit_scores_it_alone_and_with_a_language_model(polylm, folder, mod
     lines = [f"child\teat\t{noun}\t{score}\tThe child ate the {noun} ." for noun, score in [("soup", 7), ("film", 1)]]
     sentences.write_text("\n".join(["SUBJECT\tVERB\tOBJECT\tmean_rat\tsentence", *lines]))
     assert polylm_torch.probe(model, "fit", sentences).facts["spearman"] == pytest.approx(1)
+
+
+def test_a_model_scores_the_same_alone_and_beside_one_that_knows_other_words(model, tmp_path):
+    rows = "saw,bank,A1,7 saw,otter,A1,1 saw,otter,A0,6 eat,soup,A1,2 eat,film,A1,5"  # the toy lacks the last two
+    ratings = tmp_path / "ratings.csv"
+    ratings.write_text("\n".join(["verb,noun,role,score", *rows.split()]))
+    of_events = polylm_torch.probe(TOY, "fit", ratings, events=model).scores["events"]
+    assert of_events["all"] == polylm_torch.probe(model, "fit", ratings).facts["spearman"] < 0.9
+    assert of_events["known to both"] == pytest.approx(1)

@@ -82,9 +82,10 @@ def test_conllu_is_known_by_its_content_and_its_own_columns(events_in):
     assert events_in(plus, "parsed.conllup") == [CUT]
 
 
-def test_a_table_has_a_column_for_each_role(events_in):
+def test_a_table_has_a_column_for_each_role(events_in, caplog):
     table = "My events\nA0;Verb;Object;note\nCook;cut;bread;x\n;Cut_up;bread;\n;sit;;\n"
     assert events_in(table, "events.csv") == [CUT, {"verb": "cut up", "patient": "bread"}]
+    assert "left out: note" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,7 @@ def test_a_table_has_a_column_for_each_role(events_in):
         (conllu("cook/NN/9/nsubj cut/VBD/0/root"), "a.conllu", "line 1: the head of 'Cook' is word 9"),
         (conllu("cut/VB/0/root/cut.01/A0:7"), "a.conllu", "no word of the sentence"),
         ("The cook cut the bread.\n", "a.txt", "must be parsed first"),
+        ("[As delivered]\nThe cook cut the bread.\n", "a.txt", "must be parsed first"),
         ("verb,agent\ncut,cook,bread\n", "a.csv", "line 2: 3 cells"),
     ],
 )

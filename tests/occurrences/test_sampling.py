@@ -98,3 +98,7 @@ def test_frequent_words_are_lemmas_of_content_words():
     assert frequent(english, "en") == ["otter", "swim"]
     assert frequent(["The defence of the neighborhood."] * 5, "en") == ["defence", "neighborhood"]
     assert frequent(["Die Bänke und die Bank stehen in dem Park."] * 5, "de") == ["Bank", "stehen"]
+
+
+def test_frequent_words_leave_out_function_words_that_pass_for_adjectives():
+    assert frequent_words(Counter({"most": 9, "such": 8, "other": 7, "river": 6}), 2, 5, "en") == ["river"]

@@ -107,10 +107,12 @@ def _correlations(ratings: Sequence[float], fits: Fits, roles: Sequence[str]) ->
     fit = fits.by_model[main]
     is_scored = _scored(fit)
     rated = np.array(ratings)
-    rows_by_column = {"all": is_scored}
+    rows_by_column = {"all": np.ones_like(is_scored)}  # of which each model has those that it can score
+    if "events" in fits.by_model:
+        rows_by_column["known to both"] = is_scored & np.isfinite(fits.by_model["events"])
     if len(set(roles)) > 1:
         for role in sorted(set(roles)):
-            rows_by_column[role] = is_scored & (np.array(roles) == role)
+            rows_by_column[role] = np.array(roles) == role
 
     def by_column(scores: np.ndarray) -> dict[str, float]:
         return {column: _spearman(scores[rows], rated[rows]) for column, rows in rows_by_column.items()}
@@ -120,7 +122,7 @@ def _correlations(ratings: Sequence[float], fits: Fits, roles: Sequence[str]) ->
         measure="Spearman's correlation",
         row_name="",
         scores=scores,
-        baselines={_BASELINE: by_column(fits.alone)},
+        baselines={_BASELINE: by_column(np.where(is_scored, fits.alone, np.nan))},
         are_shares=False,
         remarks=_coverage(fits.by_model),
         facts={"spearman": scores[main]["all"], **_counts(fits.by_model)},
@@ -144,6 +146,7 @@ def _counts(by_model: Mapping[str, np.ndarray]) -> dict[str, int]:
     counts = {"rows": len(by_model["model"]), "scored": int(np.isfinite(by_model["model"]).sum())}
     if "events" in by_model:
         counts["scored_by_events"] = int(np.isfinite(by_model["events"]).sum())
+        counts["scored_by_both"] = int(np.isfinite(by_model["model"] + by_model["events"]).sum())
     return counts
 
 
@@ -152,7 +155,8 @@ def _coverage(by_model: Mapping[str, np.ndarray]) -> list[str]:
     rest = "" if counts["scored"] == counts["rows"] else " The rest have a word that the model lacks."
     remarks = [f"{counts['scored']:,} of {counts['rows']:,} rows were scored.{rest}"]
     if "events" in by_model:
-        remarks.append(f"The event model scored {counts['scored_by_events']:,}, and adds nothing to the others.")
+        of_events = f"The event model scored {counts['scored_by_events']:,}, and adds nothing to the others."
+        remarks.append(f"{of_events} {counts['scored_by_both']:,} are known to both.")
     return remarks
 
 
