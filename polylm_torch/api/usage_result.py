@@ -107,7 +107,7 @@ class Usage(list[dict[str, Cell]]):
 
     def _repr_html_(self) -> str:
         # In a frame, so that the page's styles and the notebook's keep apart.
-        style = "width: 100%; height: 40rem; border: 0"
+        style = "width: 100%; height: 56rem; border: 0"
         allowed = "allow-scripts allow-downloads allow-forms"
         return f'<iframe sandbox="{allowed}" style="{style}" srcdoc="{markup.escape(self.to_html())}"></iframe>'
 
