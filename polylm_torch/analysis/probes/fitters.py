@@ -12,7 +12,7 @@ from polylm_torch.inference.fillers import Filled, log_probabilities
 from polylm_torch.inference.fit import Event, fit_scores
 from polylm_torch.sense_model import SenseModel
 
-EVENT_WEIGHT = 1.0  # against the language model's 1. It was chosen on Padó's ratings and DTFit's.
+EVENT_WEIGHT = 0.75  # against the language model's 1. It was chosen on Padó's ratings and DTFit's.
 
 
 class Fits(NamedTuple):
