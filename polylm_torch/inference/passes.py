@@ -56,7 +56,8 @@ class Reading(NamedTuple):
 
 MASKED = Reading()  # each word has a pass of its own
 VISIBLE = Reading(is_visible=True)
-# Through a map, half the window tells senses apart as well: an AUC of 68.6 against 68.9 on SemCor.
+# Through a map, half the window tells senses apart almost as well: an AUC of 68.6 against 68.9 on SemCor.
+# Senses that follow the topic lose a little: 1.1 AVG on SemEval-2010, and nothing on SemEval-2013.
 # Other languages take more pieces to a word, and lose by it: 0.05 of ARI on NorDiaChange.
 VISIBLE_NEARBY = Reading(is_visible=True, visible_window=32)
 MASKED_TOGETHER = Reading(tokens_a_mask=8)  # which costs 0.2 AVG on SemCor, for a fifth of the work
