@@ -16,7 +16,7 @@ from polylm_torch.event_model import training
 from polylm_torch.event_model.network import MISSING, ResRoFa, targets_of
 from polylm_torch.event_model.settings import EventSettings
 from polylm_torch.event_model.starts import vectors_in_file
-from tests.helpers import TOY
+from tests.helpers import DATA, TOY
 
 PEOPLE = "child", "teacher", "cashier", "otter"
 THINGS = {"watch": ("screen", "film"), "eat": ("bread", "soup"), "saw": ("bank", "rock")}
@@ -228,3 +228,8 @@ def test_a_model_scores_the_same_alone_and_beside_one_that_knows_other_words(mod
     of_events = polylm_torch.probe(TOY, "fit", ratings, events=model).scores["events"]
     assert of_events["all"] == polylm_torch.probe(model, "fit", ratings).facts["spearman"] < 0.9
     assert of_events["known to both"] == pytest.approx(1)
+
+
+def test_a_folder_of_the_first_format_answers_as_it_did():
+    fillers = polylm_torch.load_events(DATA / "events-format-1").fillers("patient", 2, verb="eat", agent="child")
+    assert fillers == pytest.approx({"bread": 0.6441, "soup": 0.3535}, abs=1e-4)
