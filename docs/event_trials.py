@@ -7,13 +7,14 @@ PARSED is a folder of CoNLL-U files, and RATINGS the folder of the five tables b
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import polylm_torch
 from polylm_torch.corpus.documents import Reader
 from polylm_torch.event_model.reading import read_events
 from polylm_torch.process import fast_products, reuse_freed_memory
 
-VARIANTS = {
+VARIANTS: dict[str, dict[str, Any]] = {
     "base": {},
     "shared": {"shared": True},
     "pretrained": {"shared": True, "start_model": "wiki-bert"},
@@ -35,4 +36,4 @@ def main(parsed: Path, ratings: Path, out: Path, seed: int) -> None:
 if __name__ == "__main__":
     reuse_freed_memory()
     with fast_products():
-        main(*map(Path, sys.argv[1:4]), int(sys.argv[4]))
+        main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))

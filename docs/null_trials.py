@@ -97,7 +97,7 @@ def run_trials(samples: list[Sampled]) -> None:
 
 def read_samples(model: str, source: str) -> list[Sampled]:
     study = Study(frequent=N_WORDS, sample=500, induce=False, keep_vectors=True)
-    comparison = study.run(polylm_torch.load(model, precision="auto"), Corpora([Reader([]).reading(source, "all")]))
+    comparison, _ = study.run(polylm_torch.load(model, precision="fast"), Corpora([Reader([]).reading(source, "all")]))
     return [usage.sampled for usage in comparison.words.values() if usage.sampled]
 
 

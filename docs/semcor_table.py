@@ -29,9 +29,10 @@ Row = dict[str, Any]
 
 def uses(data: Path, keys: Path) -> dict[tuple[str, str], list[Row]]:
     gold = {line.split()[0]: line.split()[1] for _, line in read_lines(keys)}
-    rows = defaultdict(list)
+    rows: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for sentence in read_xml(data).descendants("sentence"):
-        text, marked = "", []
+        text = ""
+        marked: list[Row] = []
         for node in sentence:
             form, lemma, pos = (node.text or "").replace("_", " "), node.get("lemma", ""), POS.get(node.get("pos", ""))
             if text and not re.fullmatch(r"[.,;:?!)]|'s|n't", form):

@@ -7,8 +7,8 @@ import griffe
 
 
 class FieldComments(griffe.Extension):
-    def on_attribute_instance(self, *, node: ast.AST, attr: griffe.Attribute, **_: Any) -> None:
-        is_field = isinstance(node, ast.AnnAssign) and attr.parent.is_class
-        if is_field and not attr.docstring:
-            comment = attr.module.lines[node.end_lineno - 1].partition("  # ")[2]
+    def on_attribute_instance(self, *, node: object, attr: griffe.Attribute, **_: Any) -> None:
+        is_in_class = attr.parent and attr.parent.is_class
+        if isinstance(node, ast.AnnAssign) and is_in_class and not attr.docstring:
+            comment = attr.lines[-1].partition("  # ")[2]
             attr.docstring = griffe.Docstring(comment, parent=attr)
