@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from polylm_torch.comparison.chart import LEAST_FOR_A_LINE
+from polylm_torch.comparison.grouping import Timeline
 from polylm_torch.comparison.results import Comparison, SenseInUse, WordUsage
 from polylm_torch.comparison.shares import LEVEL, Shift
 from polylm_torch.comparison.statistics import LEAST_DOCUMENTS, LEAST_IN_ALL
@@ -52,10 +53,10 @@ def _difference(usage: WordUsage, comparison: Comparison) -> str:
         remedy = "--granularity fine" if usage.origin == "induced" else "--induce"
         sentences.append(f"A meaning that has no sense of its own would look the same, and {remedy} may find one.")
     if len(usage.senses) > 1 and usage.verdict != "no evidence":
-        sentences += _about_shift(usage, usage.shift, comparison)
+        sentences += _about_shift(usage, usage.shift, comparison.timeline)
     step = usage.largest_step
     if step and len(usage.steps) > 1 and usage.verdict == "senses":
-        before, after = _in_full([step.before, step.after], comparison)
+        before, after = _in_full([step.before, step.after], comparison.timeline)
         largest = f"The largest single step is from {before} to {after}: {_size(step.shift)}."
         sentences.append(largest if step.shift.interval[0] > 0 else "No step from one group to the next is sure alone.")
     if usage.verdict == "no evidence" and usage.n_labelled < sum(usage.found.values()):
@@ -64,9 +65,8 @@ def _difference(usage: WordUsage, comparison: Comparison) -> str:
         sentences.append("The model is unsure of most of its occurrences, so trust the senses little.")
     untested = [group for group, n in usage.documents.items() if n and group not in usage.judged]
     if usage.judged and untested:
-        sentences.append(
-            f"The test leaves out {_some(_in_full(untested, comparison), 5)}, where too few documents have it."
-        )
+        left_out = _some(_in_full(untested, comparison.timeline), 5)
+        sentences.append(f"The test leaves out {left_out}, where too few documents have it.")
     return " ".join(sentences)
 
 
@@ -142,14 +142,14 @@ def _why_not_judged(usage: WordUsage) -> str:
     )
 
 
-def _about_shift(usage: WordUsage, shift: Shift, comparison: Comparison) -> list[str]:
-    sentences = [f"{_sides(shift, comparison)}, the shift is {_size(shift)}."]
+def _about_shift(usage: WordUsage, shift: Shift, timeline: Timeline | None) -> list[str]:
+    sentences = [f"{_sides(shift, timeline)}, the shift is {_size(shift)}."]
     for verb, numbers in ("rose", shift.gained), ("fell", shift.lost):
         for number in numbers:
             index = usage.index_of(number)
             name = _called(usage.senses[index])
             before, after = shift.shares_before[index], shift.shares_after[index]
-            if comparison.timeline:
+            if timeline:
                 sentences.append(f"{name} {verb} from {before:.0%} to {after:.0%}.")
             else:
                 sentences.append(f"{name} has {after:.0%} in {shift.after[0]}, and {before:.0%} elsewhere.")
@@ -163,15 +163,15 @@ def _called(sense: SenseInUse) -> str:
     return f"Sense #{sense.number} ({description})" if description else f"Sense #{sense.number}"
 
 
-def _in_full(groups: list[str], comparison: Comparison) -> list[str]:
-    return list(map(comparison.timeline.in_full, groups)) if comparison.timeline else groups
+def _in_full(groups: list[str], timeline: Timeline | None) -> list[str]:
+    return list(map(timeline.in_full, groups)) if timeline else groups
 
 
-def _sides(shift: Shift, comparison: Comparison) -> str:
-    last, first = _in_full([shift.before[-1], shift.after[0]], comparison)
+def _sides(shift: Shift, timeline: Timeline | None) -> str:
+    last, first = _in_full([shift.before[-1], shift.after[0]], timeline)
     if len(shift.before) == len(shift.after) == 1:
         return f"Comparing {last} with {first}"
-    if comparison.timeline:
+    if timeline:
         return f"With the groups divided between {last} and {first}"
     return f"Between the other groups and {first}"
 

@@ -109,7 +109,7 @@ def _correlations(ratings: Sequence[float], fits: Fits, roles: Sequence[str]) ->
     rated = np.array(ratings)
     rows_by_column = {"all": np.ones_like(is_scored)}  # of which each model has those that it can score
     if "events" in fits.by_model:
-        rows_by_column["known to both"] = is_scored & np.isfinite(fits.by_model["events"])
+        rows_by_column["known to both"] = _known_to_both(fits.by_model)
     if len(set(roles)) > 1:
         for role in sorted(set(roles)):
             rows_by_column[role] = np.array(roles) == role
@@ -142,11 +142,15 @@ def _scored(scores: np.ndarray) -> np.ndarray:
     return ~np.isnan(scores)
 
 
+def _known_to_both(by_model: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.isfinite(by_model["model"]) & np.isfinite(by_model["events"])
+
+
 def _counts(by_model: Mapping[str, np.ndarray]) -> dict[str, int]:
     counts = {"rows": len(by_model["model"]), "scored": int(np.isfinite(by_model["model"]).sum())}
     if "events" in by_model:
         counts["scored_by_events"] = int(np.isfinite(by_model["events"]).sum())
-        counts["scored_by_both"] = int(np.isfinite(by_model["model"] + by_model["events"]).sum())
+        counts["scored_by_both"] = int(_known_to_both(by_model).sum())
     return counts
 
 
